@@ -14,6 +14,7 @@ Index = tuple[Value, ...]  # counted from 0 along each dimension
 Path = tuple[str, ...]  # the names of components, outermost first
 
 MAX_LOCAL_ELEMENTS = 4096
+MAX_BUFFER_ELEMENTS = 32768  # of a local array that vector loops share
 MAX_UNROLLED = 128
 _SELECTED_IN_LOOPS = 4  # a subscript known only at run time selects among at most so many scalars
 _SELECTED_ELSEWHERE = 24
@@ -157,9 +158,10 @@ class Arrays:
     def reshaped(self, array: Data, extents: tuple[Value, ...], start: Value | None = None) -> Data:
         """The same elements in array order, from the element number `start` on."""
         builder = self.builder
+        wanted, given = ([builder.terms(extent) for extent in each[:-1]] for each in (extents, array.extents))
 
         def place(index: Index) -> Index:
-            if start is None and len(extents) == array.rank and extents[:-1] == array.extents[:-1]:
+            if start is None and len(extents) == array.rank and wanted == given:
                 return index
             rest = self.flatten(index, extents)
             rest = builder.apply("add", rest, start) if start else rest
@@ -257,13 +259,16 @@ class Arrays:
             flow.set(variable, value)
         return Array(type_, lambda _: flow.read(variable), lambda _, new: flow.set(variable, new), variable, extents=())
 
-    def local(self, name: str, type_: Type, shape: tuple[int, ...], key: Hashable) -> Array:
+    def local(self, name: str, type_: Type, shape: tuple[int, ...], key: Hashable, serves_vector_loops: bool) -> Array:
         """Separate scalars, unless it turns out to be subscripted at run time and too large to select among."""
         flow, builder, size, extents = self.flow, self.builder, math.prod(shape), self.constants(shape)
-        if size > MAX_LOCAL_ELEMENTS:
-            raise Untranslatable(f"the local array '{name}' is past the limit of {MAX_LOCAL_ELEMENTS} elements")
-        if key in self.decisions.in_memory:
-            return self.stored(Memory(name, type_, "private", size), extents, self._strides(extents), True)
+        limit = MAX_BUFFER_ELEMENTS if serves_vector_loops else MAX_LOCAL_ELEMENTS
+        if size > limit:
+            raise Untranslatable(f"the local array '{name}' is past the limit of {limit} elements")
+        is_buffer = serves_vector_loops and size > (MAX_UNROLLED if flow.in_nest else MAX_LOCAL_ELEMENTS)
+        if is_buffer or key in self.decisions.in_memory:
+            memory = Memory(name, type_, "private", size, is_of_one_trip=flow.open_vector_loops > 0)
+            return self.stored(memory, extents, self._strides(extents), True)
         variable = flow.variable(name, type_)
 
         def allow_selects() -> None:

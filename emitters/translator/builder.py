@@ -156,6 +156,8 @@ class Builder:
         a, b = args[0], args[-1]
         if op == "neg" and a.op == "neg":
             return a.args[0]
+        if op == "mul" and a is b and a.op == "sub" and (opposite := self.recall(("sub", type_, a.args[::-1], None))):
+            return self.recall(("mul", type_, (opposite, opposite), None))  # (x - y)**2 is (y - x)**2 to the last bit
         if op in ("add", "mul") and a.is_constant:
             a, b = b, a
         if not b.is_constant:

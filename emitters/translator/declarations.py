@@ -20,6 +20,7 @@ from directrix.emitters.translator.names import (
     is_conditional,
     require_unconditional,
 )
+from directrix.emitters.translator.vector_loops import blocks_around_vector_loops
 from directrix.grammar.errors import DirectrixError, Position
 from directrix.grammar.fortran import tree
 from directrix.grammar.fortran.scopes import Symbol
@@ -197,13 +198,16 @@ class Declarer(ABC):
         return data
 
     def local(self, symbol: Symbol, whole: Component) -> Data:
+        source = self.frame.source
+        serves_vector_loops = source.blocks.get(self.frame.scope) in blocks_around_vector_loops(source)
+
         def make(path: Path, type_: Type, leaf: Component) -> Array:
             if not leaf.extents:
                 return self.arrays.scalar(symbol.name, type_)
             if not all(extent.is_constant for extent in leaf.extents):
                 raise Untranslatable(f"the local array '{symbol.name}' needs a constant size")
             shape = tuple(max(extent.data, 0) for extent in leaf.extents)
-            return self.arrays.local(symbol.name, type_, shape, (symbol, path))
+            return self.arrays.local(symbol.name, type_, shape, (symbol, path), serves_vector_loops)
 
         return records.assemble(whole, make)
 

@@ -35,10 +35,11 @@ class Flow:
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
         self.in_nest = False
-        self.open_loops = 0
+        self.open_loops = self.open_vector_loops = 0
         self.conditions: list[Value] = []  # under which the current statement runs
         self.read_from_outside: set[Cell] = set()
         self._layers: list[Changes] = [{}]
+        self._taken_in: dict[int, set[Cell]] = {}  # for the layer of each open loop, what it got from before the loop
         self._nest_layer = 0
         self._variables = 0
 
@@ -52,6 +53,8 @@ class Flow:
             value = self._layers[depth].get(cell)
             if value is not None:
                 return value
+            if depth in self._taken_in:
+                self._taken_in[depth].add(cell)
         return self.builder.undefined(variable.type)
 
     def read(self, variable: Variable, element: int = 0) -> Value:
@@ -129,43 +132,53 @@ class Flow:
         value.name = cell[0].name
         return value
 
-    def loop(self, enter: Value, body: Callable[[], Value]) -> None:
-        """`body` returns whether to go round again. It is run until it changes no variable that is not yet carried."""
+    def loop(self, enter: Value, body: Callable[[], Value], counter: Variable | None = None) -> Loop | None:
+        """`body` returns whether to go round again. It is run until all that it reads and changes is carried."""
         if enter is self.builder.false:
-            return
+            return None
         if not self.in_nest:
             raise Untranslatable("outside the parallel loop, only short loops with constant bounds are translated")
-        inside: Changes = {}
+        inside: Changes = {(counter, 0): self._fresh((counter, 0))} if counter else {}
         self.open_loops += 1
         while True:
             self.builder.forget_loads()
+            taken_in = self._taken_in[len(self._layers)] = set()
             self._layers.append(dict(inside))
             with self.aside() as (region, changes):
                 repeat = body()
             self._layers.pop()
+            del self._taken_in[len(self._layers)]
             news = [cell for cell in changes if cell not in inside and changes[cell] is not self.get(*cell)]
-            if not news:
-                break
             inside.update((cell, self._fresh(cell)) for cell in news)
+            if taken_in.isdisjoint(news):
+                break
         self.open_loops -= 1
         carried = [Carried(old, self.get(*c), changes.get(c, old), self._fresh(c)) for c, old in inside.items()]
-        self.builder.block.append(Loop(enter, region.block, repeat, carried))
+        loop = Loop(enter, region.block, repeat, carried)
+        self.builder.block.append(loop)
         for cell, each in zip(inside, carried, strict=True):
             self.set(cell[0], each.result, cell[1])
+        return loop
 
-    def repeat(self, count: Value, body: Callable[[Value], Value]) -> None:
+    def repeat(self, count: Value, body: Callable[[Value], Value], is_vector: bool = False) -> None:
         """A loop of at most `count` trips. `body` gets the trip's number, from 0, and returns whether to go on."""
         builder = self.builder
         counter = self.variable("trip", count.type)
         self.set(counter, builder.constant(0, count.type))
+        goes_on = builder.true
 
         def trip() -> Value:
+            nonlocal goes_on
             number = self.get(counter)
             goes_on = body(number)
             self.set(counter, builder.plus(number, 1))
             return builder.apply("and", goes_on, builder.apply("lt", self.get(counter), count))
 
-        self.loop(builder.apply("lt", builder.constant(0), count), trip)
+        self.open_vector_loops += is_vector
+        loop = self.loop(builder.apply("lt", builder.constant(0), count), trip, counter)
+        self.open_vector_loops -= is_vector
+        if loop and is_vector:
+            loop.trips = count if goes_on is builder.true else builder.undefined(count.type)
 
 
 def _defined_in(steps: Block) -> set[object]:

@@ -83,6 +83,7 @@ class Memory:
     space: Literal["global", "private", "constant"]
     size: int = 0
     contents: tuple[Number, ...] = ()
+    is_of_one_trip: bool = False  # it was declared inside a vector loop
 
 
 @dataclass(eq=False)
@@ -128,6 +129,7 @@ class Loop:
     body: "Block"
     repeat: Value
     carried: list[Carried]
+    trips: Value | None = None  # of a vector loop, whose `carried[0]` counts them; undefined if it can be left early
 
 
 Step = Value | Store | Branch | Loop
@@ -192,7 +194,8 @@ def operands(step: Step) -> tuple[Value, ...]:
         return (*step.offset, step.value)
     if isinstance(step, Branch):
         return (step.condition, *(value for merge in step.merges for value in (merge.then, merge.otherwise)))
-    return (step.enter, step.repeat, *(value for each in step.carried for value in (each.first, each.following)))
+    carried = (value for each in step.carried for value in (each.first, each.following))
+    return (step.enter, step.repeat, *carried, *filter(None, [step.trips]))
 
 
 _LIBRARY_CALLS = "pow exp log log10 sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc hypot"

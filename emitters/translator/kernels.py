@@ -22,6 +22,7 @@ from directrix.emitters.translator.ir import Block, Memory, Nest, Reduction, Sto
 from directrix.emitters.translator.names import Declared, Frame, Names, require_unconditional
 from directrix.emitters.translator.plan import Argument
 from directrix.emitters.translator.statements import Runner
+from directrix.emitters.translator.vector_loops import is_vector_loop
 from directrix.grammar.constructs import Construct
 from directrix.grammar.directive import Directive, Kind, base_name
 from directrix.grammar.errors import DirectrixError
@@ -81,6 +82,7 @@ class KernelRunner(Runner):
         self.nests: list[Nest] = []
         self._dummies: dict[str, list[Argument]] = {}
         self._scalars: dict[str, Array] = {}
+        self._trusts_inner_loops = False
 
     # Arguments
 
@@ -149,6 +151,8 @@ class KernelRunner(Runner):
     def directed(self, statements: Sequence[tree.Statement], place: int) -> int:
         statement = statements[place]
         directive = self.frame.source.directives[statement]
+        if self._trusts_inner_loops and is_vector_loop(directive):
+            self._mark_vector_loop(directive, self._code(statements[place + 1 :])[:1])
         if directive.end or directive.kind in _WITHOUT_EFFECT:
             return 1
         with self.at(statement.position):
@@ -161,6 +165,12 @@ class KernelRunner(Runner):
                 self._nest(self.frame.source.program.constructs.of[statement], governed)
         assert governed
         return statements.index(governed) - place + 1
+
+    def _mark_vector_loop(self, directive: Directive, loop: Sequence[tree.Statement]) -> None:
+        """Unless it has a private array that is kept in memory, which its lanes would share."""
+        own = self._storage(*map(base_name, directive.items("private")))
+        if not any(isinstance(storage, Memory) for storage in own):
+            self.vector_loops.update(loop)
 
     def _code(self, statements: Sequence[tree.Statement]) -> list[tree.Statement]:
         directives = self.frame.source.directives
@@ -214,7 +224,9 @@ class KernelRunner(Runner):
             body = partial(self.landing, "cycle", loops[0].label, True, partial(self.run, loops[0].body))
             self.landing("parallel", None, False, body)
 
+        self._trusts_inner_loops = directive.kind is not Kind.KERNELS_LOOP
         self._parallel(controls, cell, clauses)
+        self._trusts_inner_loops = False
 
     def _may_carry_a_dependence(self, construct: Construct) -> bool:
         from directrix.analysis.dependence import dependence_of_nest

@@ -13,6 +13,11 @@ typedef VECTOR(long) longs;
 #define SQRT_doubles __builtin_ia32_sqrtpd256
 #define ANY(mask) __builtin_ia32_movmskpd256(as_double4(mask))
 #define STORE_SOME_double(address, value, mask) __builtin_ia32_maskstorepd256((doubles *)(size_t)(address), mask, value)
+#elif defined(__clang__) && defined(__AVX512DQ__) && LANES == 8
+#define SQRT_doubles(x) __builtin_ia32_sqrtpd512(x, 4)  // 4 is the current rounding
+#define ANY(mask) __builtin_ia32_cvtq2mask512((signs)(mask))
+#define STORE_SOME_double(address, value, mask) __builtin_ia32_storeupd512_mask((double *)(size_t)(address), value, ANY(mask))
+typedef long __attribute__((vector_size(64))) signs;
 #elif defined(__clang__) && defined(__AVX__) && LANES == 8
 INLINE doubles SQRT_doubles(doubles x) {
     return (doubles)(__builtin_ia32_sqrtpd256(x.lo), __builtin_ia32_sqrtpd256(x.hi));
@@ -48,10 +53,10 @@ typedef VECTOR(int) __attribute__((aligned(4))) loose_int;
 typedef VECTOR(short) __attribute__((aligned(2))) loose_short;
 typedef VECTOR(char) __attribute__((aligned(1))) loose_char;
 #define PREFETCH(address) __builtin_prefetch((void *)((size_t)(address) + 192))
-#define LOAD(type, address) (*(__global const loose_##type *)(address))
-#define STORE(type, address, value) (*(__global loose_##type *)(address) = (value))
+#define LOAD(space, type, address) (*(space const loose_##type *)(address))
+#define STORE(space, type, address, value) (*(space loose_##type *)(address) = (value))
 #else
 #define PREFETCH(address)
-#define LOAD(type, address) VECTOR(vload)(0, address)
-#define STORE(type, address, value) VECTOR(vstore)(value, 0, address)
+#define LOAD(space, type, address) VECTOR(vload)(0, address)
+#define STORE(space, type, address, value) VECTOR(vstore)(value, 0, address)
 #endif

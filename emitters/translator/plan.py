@@ -45,7 +45,8 @@ class Stage:
     """
 
     entry: str
-    lanes: int
+    lanes: int  # the nest's own cells that run at once
+    inner_lanes: int  # the same for the trips of its vector loops
     cost: int  # of one cell, in additions
     arrays: tuple[str, ...]
     inputs: tuple[tuple[Input, Type], ...]
@@ -70,7 +71,7 @@ class Plan:
 
     @property
     def lanes(self) -> int:
-        return max((stage.lanes for stage in self.stages), default=1)
+        return max((max(stage.lanes, stage.inner_lanes) for stage in self.stages), default=1)
 
     @property
     def program(self) -> str:

@@ -27,7 +27,7 @@ class _Needs:
                     self.edges[merge.result] += [step, merge.then, merge.otherwise]
                 self.add(step.then + step.otherwise, step)
             else:
-                self.edges[step] += [step.enter, step.repeat]
+                self.edges[step] += [step.enter, step.repeat, step.trips]
                 for each in step.carried:
                     for variable in (each.inside, each.result):
                         self.edges[variable] += [step, each.first, each.following]

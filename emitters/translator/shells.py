@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from directrix.emitters.translator.arithmetic import identity
-from directrix.emitters.translator.dialects import GROUP_LIMIT, Dialect
+from directrix.emitters.translator.dialects import GROUP_LIMIT
 from directrix.emitters.translator.ir import Input, Memory, Nest, Reduction, Store, Type, Value, operands, walk
 from directrix.emitters.translator.spelling import COMPUTED, c_name, input_name, literal
 from directrix.emitters.translator.writer import Writer
@@ -15,10 +15,10 @@ AXES = "xyz"
 class Shell:
     """`order` lists the nest's axes, fastest first. The third and any later ones share z."""
 
-    def __init__(self, nest: Nest, order: list[int], dialect: Dialect, tiled: bool, lanes: int) -> None:
-        self.dialect = dialect
-        self.nest, self.order, self.tiled, self.lanes = nest, order, tiled, lanes
-        self.writer = Writer(nest, dialect, lanes, order[0])
+    def __init__(self, nest: Nest, order: list[int], writer: Writer, tiled: bool) -> None:
+        self.nest, self.order, self.tiled = nest, order, tiled
+        self.writer, self.dialect = writer, writer.dialect
+        self.lanes = writer.spelling.lanes if writer.mask else 1
         self._steps = list(walk(nest.setup + nest.body))
         self._stores = [step for step in self._steps if isinstance(step, Store)]
         self._values = [step for step in self._steps if isinstance(step, Value)]

@@ -24,6 +24,7 @@ from directrix.emitters.translator.assignments import Assigner
 from directrix.emitters.translator.flow import Untranslatable, Variable
 from directrix.emitters.translator.ir import Type, Value
 from directrix.emitters.translator.names import Declared, Frame, Names, require_unconditional
+from directrix.emitters.translator.vector_loops import blocks_around_vector_loops
 from directrix.grammar.fortran import tree
 
 MAX_VALUES = 300_000
@@ -51,6 +52,7 @@ class Runner(Assigner):
         super().__init__(names, frame, decisions, checked)
         self._statements = 0
         self.targets: list[Target] = []
+        self.vector_loops: set[tree.Statement] = set()
         self.running = self.flow.variable("running", Type.BOOL)
         self._farthest_jump = math.inf  # the place in `targets` of the outermost one that has been jumped to
         self.flow.set(self.running, self.builder.true)
@@ -224,7 +226,13 @@ class Runner(Assigner):
             return running
 
         put((), first)
-        self._counted(loop, trips, trip)
+        is_around = self.flow.in_nest and loop in blocks_around_vector_loops(self.frame.source)
+        if loop in self.vector_loops and not (trips.is_constant and trips.data <= _ALWAYS_UNROLLED):
+            self.flow.repeat(trips, trip, is_vector=True)
+        elif is_around and not (trips.is_constant and trips.data <= 1):  # unrolling would only copy the inner loops
+            self.flow.repeat(trips, trip)
+        else:
+            self._counted(loop, trips, trip)
 
     def _counted(self, loop: object, trips: Value, trip: Callable[[Value], Value]) -> None:
         limit = MAX_UNROLLED if self.flow.in_nest else MAX_LOCAL_ELEMENTS

@@ -13,6 +13,7 @@ from directrix.emitters.translator.plan import Plan, Stage, Target
 from directrix.emitters.translator.pruning import prune
 from directrix.emitters.translator.scheduling import interleave
 from directrix.emitters.translator.shells import Shell
+from directrix.emitters.translator.writer import Writer
 from directrix.grammar.directive import Kind
 from directrix.grammar.errors import DirectrixError, suggestion
 from directrix.grammar.fortran import tree
@@ -91,14 +92,16 @@ def _stages(runner: KernelRunner, name: str, target: Target) -> tuple[str, tuple
 def _stage(runner: KernelRunner, nest: Nest, number: int, entry: str, target: Target) -> tuple[Stage, str]:
     first = lanes.fastest_axis(nest)
     order = [first, *(axis for axis in range(len(nest.counters)) if axis != first)]
-    has_lanes = target.tiled and not lanes.needs_scalars(nest) and lanes.lanes_pay(nest, first)
-    if has_lanes and target.lanes > 1:
+    slopes = lanes.best_lanes(nest, first) if target.tiled and target.lanes > 1 else None
+    if slopes:
         interleave(nest)
-    shell = Shell(nest, order, target.dialect, target.tiled, target.lanes if has_lanes else 1)
+    writer = Writer(nest, target.dialect, target.lanes if slopes else 1, slopes or lanes.Slopes(nest))
+    shell = Shell(nest, order, writer, target.tiled)
     counts = [nest.counts[axis] for axis in order] + [runner.builder.constant(1, Type.LONG)] * 2
     stage = Stage(
         entry=entry,
         lanes=shell.lanes,
+        inner_lanes=target.lanes if slopes and slopes.loops else 1,
         cost=cost(nest.body),
         arrays=tuple(memory.name for memory in shell.arrays),
         inputs=tuple(shell.inputs),

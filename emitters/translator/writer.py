@@ -25,6 +25,9 @@ class Mask(NamedTuple):
     full: str  # true when no lane is idle
 
 
+_ROW = Mask("active", "full")
+
+
 def _bare(text: str) -> str:
     """Without its outer parentheses, if it has a pair."""
     depth = 0
@@ -50,11 +53,11 @@ def _inlinable(nest: Nest, keeps_order: bool) -> set[Value]:
 
 
 class Writer:
-    def __init__(self, nest: Nest, dialect: Dialect, lanes: int, axis: int) -> None:
+    def __init__(self, nest: Nest, dialect: Dialect, lanes: int, slopes: Slopes) -> None:
         self.lines: list[str] = []
         self.dialect, self.spelling = dialect, Spelling(dialect, lanes)
-        self.slopes = Slopes(nest, axis if lanes > 1 else None)
-        self.mask = Mask("active", "full") if lanes > 1 else None
+        self.slopes = slopes
+        self.mask = None if slopes.axis is None else _ROW
         self.texts: dict[Value, str] = {}
         self._memories: dict[Memory, str] = {}
         self._inlinable = _inlinable(nest, keeps_order=lanes > 1)
@@ -148,11 +151,22 @@ class Writer:
             self._memories[memory] = c_name(memory.name)
             return
         name = self._memories[memory] = self._name(memory.name)
-        if memory.space == "private":
-            self.line(f"{self.spelling.type(memory.type, self.mask is not None)} {name}[{max(memory.size, 1)}];")
+        if self.slopes.is_per_lane(memory) or (memory.space == "private" and not self.slopes.loops):
+            self.line(
+                f"{self.spelling.type(memory.type, self.slopes.is_per_lane(memory))} {name}[{max(memory.size, 1)}];"
+            )
+        elif memory.space == "private":
+            # Idle lanes read past the end, and what a stack holds is often a subnormal number, which is slow.
+            self.line(f"{self._stored(memory)} {name}[{memory.size} + LANES] __attribute__((aligned(64))) = {{0}};")
         else:
             numbers = ", ".join(literal(number, memory.type) for number in memory.contents)
             self.line(f"{self.dialect.constant_space}{self.spelling.stored(memory.type)} {name}[] = {{{numbers}}};")
+
+    def _stored(self, memory: Memory) -> str:
+        return COMPUTED[memory.type] if memory.space == "private" else self.spelling.stored(memory.type)
+
+    def _is_contiguous(self, memory: Memory, offset: tuple[Value, ...]) -> bool:
+        return self.slopes[offset[0]] == 1 and memory.space != "constant" and not self.slopes.is_per_lane(memory)
 
     def _element(self, memory: Memory, offset: tuple[Value, ...]) -> str:
         return f"{self._memories[memory]}[{self._offset(offset)}]"
@@ -166,7 +180,7 @@ class Writer:
         assert self.mask is not None
         lanes, name = self.spelling.lanes, self._memories[memory]
         places = self._let(f"long{lanes}", "places", f"({self._offset(offset, True)}) & {self.mask.lanes}")
-        if memory.space != "private":
+        if not self.slopes.is_per_lane(memory):
             return [f"{name}[{place}]" for place in self.spelling.parts(places)]
         flat = f"(({COMPUTED[memory.type]} *){name})"
         return [f"{flat}[{place} * {lanes} + {lane}]" for lane, place in enumerate(self.spelling.parts(places))]
@@ -180,13 +194,13 @@ class Writer:
             self.line(f"PREFETCH({self._memories[memory]} + {self._offset(offset)});")
 
     def _load(self, memory: Memory, offset: tuple[Value, ...], wide: bool) -> str:
-        slope = self.slopes[offset[0]]
-        stored = COMPUTED[memory.type] if memory.space == "private" else self.spelling.stored(memory.type)
-        if slope == 0:
+        stored = self._stored(memory)
+        if self.slopes[offset[0]] == 0:
             text = self._element(memory, offset)
-        elif slope == 1 and memory.space == "global":
-            self._prefetch(memory, offset)
-            text = f"LOAD({stored}, {self._memories[memory]} + {self._offset(offset)})"
+        elif self._is_contiguous(memory, offset):
+            if memory.space == "global":
+                self._prefetch(memory, offset)
+            text = f"LOAD(__{memory.space}, {stored}, {self._memories[memory]} + {self._offset(offset)})"
         else:
             text = self.spelling.vector(stored, self._elements(memory, offset))
         if wide or memory.type is not Type.BOOL:
@@ -202,23 +216,28 @@ class Writer:
             else:
                 self.line(f"{target} = {_bare(value)};")
             return
-        value, stored = self.text(store.value, True), COMPUTED[memory.type]
-        if memory.space == "private" and slope == 0:
+        value, stored = self.text(store.value, True), self._stored(memory)
+        if self.slopes.is_per_lane(memory) and slope == 0:
             target = self._element(memory, store.offset)
             if self.mask.lanes != "active":  # lanes past the end of a row never come back
                 value = self.spelling.choice(self.mask.lanes, value, target, memory.type, True)
             self.line(f"{target} = {_bare(value)};")
             return
-        if memory.space == "global":
-            stored = self.spelling.stored(memory.type)
+        if not self.slopes.is_per_lane(memory):
             value = f"(-{value})" if memory.type is Type.BOOL else value
             value = self.spelling.converted(value, COMPUTED[memory.type], stored, True)
         if not value.isidentifier():
             value = self._let(f"{stored}{self.spelling.lanes}", "", value)
-        if memory.space == "global" and slope == 1:
+        if self._is_contiguous(memory, store.offset):
             where = f"{self._memories[memory]} + {self._offset(store.offset)}"
-            self.line(f"if ({self.mask.full}) STORE({stored}, {where}, {value});")
-            self.line(f"else STORE_SOME_{stored}({where}, {value}, {self.mask.lanes});")
+            if memory.space == "global":
+                self.line(f"if ({self.mask.full}) STORE(__global, {stored}, {where}, {value});")
+                self.line(f"else STORE_SOME_{stored}({where}, {value}, {self.mask.lanes});")
+            else:  # no other thread can see that the idle lanes are written back
+                value = self.spelling.choice(
+                    self.mask.lanes, value, f"LOAD(__private, {stored}, {where})", memory.type, True
+                )
+                self.line(f"STORE(__private, {stored}, {where}, {value});")
             return
         targets = self._elements(memory, store.offset)
         lanes = zip(self.spelling.parts(self.mask.lanes), targets, self.spelling.parts(value), strict=True)
@@ -247,6 +266,8 @@ class Writer:
                 self._store(step)
             elif isinstance(step, Branch):
                 self._branch(step)
+            elif step in self.slopes.loops:
+                self._vector_loop(step)
             else:
                 self._loop(step)
 
@@ -301,6 +322,17 @@ class Writer:
                 self.block(block)
                 for variable, value in results:
                     self._set(variable, value, lanes if is_second else "")
+
+    def _vector_loop(self, loop: Loop) -> None:
+        assert loop.trips
+        trip, trips = self._name("trip"), self.text(loop.trips)
+        self.texts[loop.carried[0].inside] = trip
+        self.line("#pragma unroll 1")
+        with self.braces(f"for (long {trip} = 0; {trip} < {trips}; {trip} += LANES)"):
+            self.line(f"const bool full = {trip} + LANES <= {trips};", f"const longs active = LANE < {trips} - {trip};")
+            self.mask = _ROW
+            self.block(loop.body)
+            self.mask = None
 
     def _loop(self, loop: Loop) -> None:
         for each in loop.carried:

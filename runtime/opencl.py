@@ -1,6 +1,7 @@
 """The OpenCL back end: launches translated kernels with pyopencl."""
 
 import math
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,18 @@ from directrix.runtime.devices import Device
 from directrix.runtime.layout import Layout, dense_layout, layout_of, tile_count, tile_of
 from directrix.runtime.opencl_devices import build, cl, context_of
 from directrix.runtime.translated import GROUP_SIZE, Geometry, Storage, TranslatedBackend, thread_per_cell
+
+
+_HUGE_PAGE = 2 * 2**20
+
+
+class _HostBuffer(cl.Buffer):  # type: ignore[misc]
+    """Unlike its base, it can have a finaliser."""
+
+
+def _let_go(queue: Any, host: NDArray[np.uint8]) -> None:
+    """Holds the memory until no queued kernel can be using it."""
+    queue.finish()
 
 
 class _Function:
@@ -61,8 +74,18 @@ class OpenCLBackend(TranslatedBackend):
         most = self._device.handle.max_mem_alloc_size
         if size > most:
             raise MemoryError(f"its limit for one array is {most / 2**30:.1f} GiB")
+        if self._device.kind == "cpu" and size >= _HUGE_PAGE:
+            return self._in_huge_pages(size)
         buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size)
         cl.enqueue_fill_buffer(self._queue, buffer, np.zeros(math.gcd(size, 8), np.uint8), 0, size).wait()
+        return buffer
+
+    def _in_huge_pages(self, size: int) -> Any:
+        """NumPy asks the system for them. Its pages are zero, and take no room until they are first used."""
+        host = np.zeros(size + _HUGE_PAGE, np.uint8)
+        start = -host.ctypes.data % _HUGE_PAGE
+        buffer = _HostBuffer(self._context, cl.mem_flags.USE_HOST_PTR, hostbuf=host[start : start + size])
+        weakref.finalize(buffer, _let_go, self._queue, host)
         return buffer
 
     def _read(self, buffer: Any, host: NDArray[Any]) -> None:

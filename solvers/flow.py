@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,10 +34,18 @@ class Storage:
         return interior | {"prim": (*grown(2 * self.halo), self.num_prim), "flux": (*grown(1), self.num_fluxes)}
 
 
+class GivenFaces(NamedTuple):
+    """The fluxes that the boundaries of one axis set: `depths` faces at its start and at its end, with none between."""
+
+    array: DeviceArray
+    depths: tuple[int, int]
+
+
 class Flow:
     """Whatever is in `shared` goes to every kernel that has a dummy argument of that name.
 
-    `sweeps` holds, for each axis, the further arguments of a kernel that reconstructs along it.
+    `sweeps` holds, for each axis, the further arguments of a kernel that reconstructs along it. `rhs` and `flux` take
+    no memory until they are first asked for, and are shared from then on.
     """
 
     def __init__(
@@ -56,14 +65,26 @@ class Flow:
         self.after_launch: Callable[[Kernel], None] | None = None
         self.launches = 0
         self._kernels: dict[str, Kernel] = {}
-        shapes = storage.shapes(block.shape, grid.num_dims, layout.num_vars)
-        fields = {name: backend.allocate(shape) for name, shape in shapes.items()}
-        self.state, self.start, self.prim, self.rhs = (fields[name] for name in ("state", "start", "prim", "rhs"))
-        self.shared: dict[str, Argument] = {**fields, **dict(zip(("nx", "ny", "nz"), block.shape, strict=True))}
+        self.given_faces: dict[int, GivenFaces] = {}  # by axis
+        self.shapes = storage.shapes(block.shape, grid.num_dims, layout.num_vars)
+        self.shared: dict[str, Argument] = dict(zip(("nx", "ny", "nz"), block.shape, strict=True))
+        self.state, self.start, self.prim = map(self._field, ("state", "start", "prim"))
         for axis, name in enumerate(("dx", "dy", "dz")):
             self.shared[name] = self.upload(self.with_halo(axis, grid.axes[axis].padded_widths(self.halo_on(axis))))
         self.constants = self.shared["constants"] = self.upload(constants)
         self.shared["radius"] = self.upload(self.with_halo(1, grid.axes[1].padded_centres(self.halo_on(1))))
+
+    def _field(self, name: str) -> DeviceArray:
+        field = self.shared[name] = self.backend.allocate(self.shapes[name])
+        return field
+
+    @cached_property
+    def rhs(self) -> DeviceArray:
+        return self._field("rhs")
+
+    @cached_property
+    def flux(self) -> DeviceArray:
+        return self._field("flux")
 
     def halo_on(self, axis: int) -> int:
         return self.storage.halo if axis < self.grid.num_dims else 0
@@ -131,8 +152,9 @@ class Flow:
 
     def sound_speeds(self) -> Reals:
         self.update_primitives()
-        self.launch("time_step.store_sound_speed")
-        return self.backend.get(self.rhs)[..., 0]
+        speeds = self.backend.allocate(self.block.shape)
+        self.launch("time_step.store_sound_speed", speeds=speeds)
+        return self.backend.get(speeds)
 
     def copy(self, source: DeviceArray, copy: DeviceArray, count: int, from_base: int = 0, to_base: int = 0) -> None:
         """Copies entries between two fields of one extent."""

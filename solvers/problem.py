@@ -98,6 +98,15 @@ class Problem:
         return switches
 
     @property
+    def num_face_values(self) -> int:
+        """A bound on the values that a face holds, be they one side's or the fluxes."""
+        layout = self.layout
+        return max(
+            layout.num_carried + layout.num_sided - layout.num_filled + self.scheme.own_edge_values,
+            self.storage.num_fluxes,
+        )
+
+    @property
     def departures(self) -> list[str]:
         """The ways in which following MFC changes this case's result."""
         of_models = [text for model in self.models for text in model.departures]

@@ -76,6 +76,7 @@ class Scheme:
     switches: dict[str, Switch]
     tuning: Reals
     departures: list[str]  # where following MFC changes this case's result
+    own_edge_values: int = 0  # that it reconstructs besides the entries of `prim`
 
     @property
     def is_weno(self) -> bool:

@@ -17,6 +17,7 @@ from directrix.solvers.models.base import Series, Stage
 from directrix.solvers.models.cell_lists import Mask
 from directrix.solvers.problem import Problem
 from directrix.solvers.ranks import Ranks
+from directrix.solvers.rows import Rows, tile_limits
 from directrix.solvers.weno_table import drop_outer_stencils, weno_table
 
 _MOST_HALVINGS = 4
@@ -43,6 +44,7 @@ class Simulation:
         )
         flow.shared["tuning"] = flow.upload(problem.scheme.tuning)
         flow.shared["arc"] = flow.upload(np.ones(flow.prim.shape[1]))
+        flow.shared["weno_table"] = flow.upload(self._weno_tables())
         flow.sweeps = [self._sweep(axis) for axis in range(problem.grid.num_dims)]
         self._halos = Halos(problem.case, flow)
         self.fallback_steps = 0  # in which some face fell back to first order
@@ -50,6 +52,7 @@ class Simulation:
         self._primitives_as_of = -1  # the count of launches at which `prim` was last known to follow `state`
         for model in problem.models:
             model.attach(flow)
+        self._rows = self._rows_if_faster()
 
     def start(self, prim: Reals | None = None) -> None:
         """Sets the state from primitive variables, by default the case's patches."""
@@ -161,13 +164,7 @@ class Simulation:
             stage = Stage(now, own, earlier, now.time + share * now.dt)
             share = own * (share + 1) / (own + earlier)
             self._fill_primitives()
-            is_sound = True
-            if fallback:
-                is_sound = fallback.settle(stage, partial(self._find_rates, stage, fallback), may_mark)
-            else:
-                self._find_rates(stage, None)
-            flow.launch("runge_kutta.advance_stage", own=own, earlier=earlier, dt=now.dt)
-            if not is_sound and (fault := self._find_fault()):
+            if not self._advance(stage, fallback, may_mark) and (fault := self._find_fault()):
                 break
             for model in models:
                 model.after_stage(flow, stage)
@@ -180,6 +177,30 @@ class Simulation:
             for model in models:
                 model.undo_step(flow)
         return fault
+
+    def _advance(self, stage: Stage, fallback: Fallback | None, may_mark: bool) -> bool:
+        """Takes the stage. Returns False if the fallback could not keep every cell sound."""
+        flow, is_sound = self.flow, True
+        if fallback:
+            is_sound = fallback.settle(stage, partial(self._find_rates, stage, fallback), may_mark)
+        elif self._rows:
+            for model in self.problem.models:
+                model.give_faces(flow)
+            self._rows.run(stage)
+            if not self._rows.stores_rates:
+                return True
+            self._add_sources(stage)
+        else:
+            self._find_rates(stage, None)
+        flow.launch("runge_kutta.advance_stage", own=stage.own, earlier=stage.earlier, dt=stage.now.dt)
+        return is_sound
+
+    def _rows_if_faster(self) -> Rows | None:
+        flow, models = self.flow, self.problem.models
+        limits = tile_limits(self.problem.num_face_values)
+        if flow.backend.lanes == 1 or limits is None or any(model.reads_fluxes for model in models):
+            return None
+        return Rows(flow, limits, any(model.has_sources for model in models))
 
     def _advice(self) -> str:
         courant = self.courant_number()
@@ -224,15 +245,19 @@ class Simulation:
 
     def _find_rates(self, stage: Stage, fallback: Fallback | None) -> None:
         flow, models = self.flow, self.problem.models
+        rhs = flow.rhs
         for axis, sweep in enumerate(flow.sweeps):
-            flow.launch("face_flux.face_fluxes", **sweep)
+            flow.launch("face_flux.face_fluxes", flux=flow.flux, **sweep)
             if fallback:
                 fallback.redo_faces(axis)
             for model in models:
                 model.after_fluxes(flow, axis)
-            flow.launch("divergence.add_divergence", axis=axis + 1)
-        for model in models:
-            model.add_sources(flow, stage)
+            flow.launch("divergence.add_divergence", rhs=rhs, axis=axis + 1)
+        self._add_sources(stage)
+
+    def _add_sources(self, stage: Stage) -> None:
+        for model in self.problem.models:
+            model.add_sources(self.flow, stage)
 
     def _shortest_crossing(self) -> float:
         flow = self.flow
@@ -255,22 +280,30 @@ class Simulation:
         return dt
 
     def _sweep(self, axis: int) -> dict[str, Argument]:
-        problem, flow = self.problem, self.flow
-        grid_axis, halo, first = problem.grid.axes[axis], problem.storage.halo, flow.block.first[axis]
-        cells = len(grid_axis.centres)
+        grid_axis, first = self.problem.grid.axes[axis], self.flow.block.first[axis]
         opens_low, opens_high = (kind == Boundary.OPEN for kind in grid_axis.boundaries)
-        table = np.zeros((1, 1, 1))
-        if problem.tabulates_weno:
-            # MFC's WENO5 overlooks the first cell when it tests an axis for equal cells.
-            looks_even = grid_axis.starts_halved and not grid_axis.stretched and problem.scheme.reach == 3
-            table = weno_table(grid_axis.padded_widths(halo), problem.scheme.reach, looks_even)
-            if problem.drops_stencils:
-                ends = (halo if opens_low else None, halo + cells - 1 if opens_high else None)
-                drop_outer_stencils(table, problem.scheme.reach, *ends)
-            table = flow.with_halo(axis, table)
         return {
             "axis": axis + 1,
-            "weno_table": flow.upload(table),
             "open_low": -first if opens_low else _NO_FACE,
-            "open_high": cells - first if opens_high else _NO_FACE,
+            "open_high": len(grid_axis.centres) - first if opens_high else _NO_FACE,
         }
+
+    def _weno_tables(self) -> Reals:
+        """(face, coefficient, side of each axis), as long as the longest axis."""
+        if not self.problem.tabulates_weno:
+            return np.zeros((1, 1, 1))
+        tables = [self.flow.with_halo(axis, self._weno_table(axis)) for axis in range(self.flow.grid.num_dims)]
+        longest = max(map(len, tables))
+        return np.concatenate([np.pad(table, [(0, longest - len(table)), (0, 0), (0, 0)]) for table in tables], axis=2)
+
+    def _weno_table(self, axis: int) -> Reals:
+        problem = self.problem
+        grid_axis, halo, reach = problem.grid.axes[axis], problem.storage.halo, problem.scheme.reach
+        # MFC's WENO5 overlooks the first cell when it tests an axis for equal cells.
+        looks_even = grid_axis.starts_halved and not grid_axis.stretched and reach == 3
+        table = weno_table(grid_axis.padded_widths(halo), reach, looks_even)
+        if problem.drops_stencils:
+            opens_low, opens_high = (kind == Boundary.OPEN for kind in grid_axis.boundaries)
+            last = halo + len(grid_axis.centres) - 1
+            drop_outer_stencils(table, reach, halo if opens_low else None, last if opens_high else None)
+        return table

@@ -202,21 +202,12 @@ contains
         end if
     end subroutine cell_flux
 
-    !> Whether the boundary sets this entry of `flux`. Those of the models and of stress stay as they are.
-    pure function is_replaced(v)
-        $:GPU_ROUTINE(parallelism='[seq]')
-        integer, intent(in) :: v
-        logical :: is_replaced
-
-        is_replaced = v <= last_fraction .or. v >= first_face_term
-    end function is_replaced
-
     !> The edge cell is (i, j, k). `flux_weights(m, face)` goes with the jump from the m-th cell to the next.
-    pure subroutine interpolate_inner_faces(flux, prim, constants, flux_weights, i, j, k, axis, inward)
+    pure subroutine interpolate_inner_faces(flux, prim, constants, flux_weights, i, j, k, axis, inward, shift)
         $:GPU_ROUTINE(parallelism='[seq]')
         real(wp), intent(inout), contiguous :: flux(0:, face_j0:, face_k0:, :)
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), flux_weights(:, :)
-        integer, intent(in) :: i, j, k, axis, inward
+        integer, intent(in) :: i, j, k, axis, inward, shift
         real(wp) :: f(first_stress - 1), of_cells(first_stress - 1, flux_cells), rise
         integer :: face, m, s, v
 
@@ -228,9 +219,9 @@ contains
             end do
         end do
         do face = 1, inner_faces
-            s = face*inward - max(inward, 0)
+            s = face*inward - max(inward, 0) - shift
             do v = 1, first_stress - 1
-                if (is_replaced(v)) then
+                if (is_set_by_boundary(v)) then
                     rise = 0.0_wp
                     do m = 1, flux_cells - 1
                         rise = rise + flux_weights(m, face)*(of_cells(v, m + 1) - of_cells(v, m))
@@ -287,18 +278,18 @@ contains
     end subroutine edge_rates
 
     !> Gives the boundary face the flux that changes the edge cell, of `width`, at the rates `gain`.
-    pure subroutine set_outer_face(flux, gain, width, i, j, k, axis, inward)
+    pure subroutine set_outer_face(flux, gain, width, i, j, k, axis, inward, shift)
         $:GPU_ROUTINE(parallelism='[seq]')
         real(wp), intent(inout), contiguous :: flux(0:, face_j0:, face_k0:, :)
         real(wp), intent(in) :: gain(num_carried), width
-        integer, intent(in) :: i, j, k, axis, inward
+        integer, intent(in) :: i, j, k, axis, inward, shift
         real(wp) :: f
         integer :: inner, outer, v
 
-        inner = min(inward, 0)
+        inner = min(inward, 0) - shift
         outer = inner - inward
         do v = 1, first_stress - 1
-            if (is_replaced(v)) then
+            if (is_set_by_boundary(v)) then
                 f = flux(i + inner*along(axis, 1), j + inner*along(axis, 2), k + inner*along(axis, 3), v)
                 if (v <= last_fraction) f = f + real(inward, wp)*width*gain(min(v, last_fraction))
                 flux(i + outer*along(axis, 1), j + outer*along(axis, 2), k + outer*along(axis, 3), v) = f
@@ -307,24 +298,35 @@ contains
     end subroutine set_outer_face
 
     !> One side of the block. Its edge cells are at place `edge` on the axis, and the next ones at edge + inward.
+    !> `flux` may hold only the faces near the sides, with this side's `shift` places earlier than in the whole field.
     subroutine close_side(flux, prim, constants, slope_weights, flux_weights, far, gap, holds_velocity, boundary, width, &
-                          axis, edge, inward, nx, ny, nz)
+                          axis, edge, inward, shift, nx, ny, nz)
         real(wp), intent(inout), contiguous :: flux(0:, face_j0:, face_k0:, :)
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :)
         real(wp), intent(in), contiguous :: slope_weights(:), flux_weights(:, :), far(:)
         real(wp), intent(in) :: gap, width
         logical, intent(in) :: holds_velocity
-        integer, intent(in) :: boundary, axis, edge, inward, nx, ny, nz
+        integer, intent(in) :: boundary, axis, edge, inward, shift, nx, ny, nz
         real(wp) :: gain(num_carried)
         integer :: i, j, k
 
+        if (inner_faces > 0) then
+            $:GPU_PARALLEL_LOOP(collapse=3)
+            do k = merge(edge, 1, axis == 3), merge(edge, nz, axis == 3)
+                do j = merge(edge, 1, axis == 2), merge(edge, ny, axis == 2)
+                    do i = merge(edge, 1, axis == 1), merge(edge, nx, axis == 1)
+                        call interpolate_inner_faces(flux, prim, constants, flux_weights, i, j, k, axis, inward, shift)
+                    end do
+                end do
+            end do
+            $:END_GPU_PARALLEL_LOOP()
+        end if
         $:GPU_PARALLEL_LOOP(collapse=3, private='[gain]')
         do k = merge(edge, 1, axis == 3), merge(edge, nz, axis == 3)
             do j = merge(edge, 1, axis == 2), merge(edge, ny, axis == 2)
                 do i = merge(edge, 1, axis == 1), merge(edge, nx, axis == 1)
-                    if (inner_faces > 0) call interpolate_inner_faces(flux, prim, constants, flux_weights, i, j, k, axis, inward)
                     call edge_rates(prim, constants, slope_weights, far, gap, holds_velocity, boundary, i, j, k, axis, inward, gain)
-                    call set_outer_face(flux, gain, width, i, j, k, axis, inward)
+                    call set_outer_face(flux, gain, width, i, j, k, axis, inward, shift)
                 end do
             end do
         end do

@@ -1,13 +1,37 @@
 #:include 'macros.fpp'
 
-!> The flux through every face along one axis, by the case's scheme.
+!> The flux through every face along one axis, by the case's scheme. The states at a face never reach memory.
+!>
+!> A scheme's module has two steps. `edge_values` gives one group of the values at one edge of a cell: `group_size` of
+!> the `num_edge_values`. `flux_between` takes all those of the two edges that meet at a face.
 module face_flux
     use switches
     use faces
-    use ${getvar('FACE_MODULE', 'godunov')}$, only: flux_after
+    use directions, only: along
+    use ${getvar('FACE_MODULE', 'godunov')}$, only: edge_values, flux_between, group_size, num_edge_values
     implicit none
 
 contains
+
+    !> The flux through the face after cell (i, j, k).
+    pure subroutine flux_after(prim, dx, dy, dz, radius, constants, weno_table, tuning, i, j, k, axis, open_low, open_high, f)
+        $:GPU_ROUTINE(parallelism='[seq]')
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:)
+        real(wp), intent(in), contiguous :: constants(:, :), weno_table(i0:, :, :), tuning(:)
+        integer, intent(in) :: i, j, k, axis, open_low, open_high
+        real(wp), intent(out) :: f(num_fluxes)
+        real(wp) :: edge_l(num_edge_values), edge_r(num_edge_values), values(group_size)
+        integer :: group
+
+        do group = 1, num_edge_values/group_size
+            call edge_values(prim, constants, weno_table, tuning, i, j, k, axis, 1, group, values)
+            edge_l((group - 1)*group_size + 1:group*group_size) = values
+            call edge_values(prim, constants, weno_table, tuning, i + along(axis, 1), j + along(axis, 2), k + along(axis, 3), &
+                             axis, -1, group, values)
+            edge_r((group - 1)*group_size + 1:group*group_size) = values
+        end do
+        call flux_between(prim, dx, dy, dz, radius, constants, i, j, k, axis, open_low, open_high, edge_l, edge_r, f)
+    end subroutine flux_after
 
     subroutine face_fluxes(prim, flux, dx, dy, dz, radius, constants, weno_table, tuning, axis, open_low, open_high, nx, ny, nz)
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:)

@@ -1,3 +1,4 @@
+#:include 'macros.fpp'
 #:include 'physics.fpp'
 
 !> The place of each value at a face, as `layout.py` hands it over.
@@ -24,4 +25,15 @@ module faces
     ! Entries of `contact`, for HLLC's upwind side: the speeds of its outer wave and of the contact, what the wave adds
     ! to the speed at which this side's contents cross, and the low-Mach correction to the pressure.
     integer, parameter :: outer_speed = 1, star_speed = 2, drift_speed = 3, pressure_correction = 4, num_contact = 4
+
+contains
+
+    !> Whether a boundary that sets the flux through a face sets this entry. Those of the models and of stress stay.
+    pure function is_set_by_boundary(v)
+        $:GPU_ROUTINE(parallelism='[seq]')
+        integer, intent(in) :: v
+        logical :: is_set_by_boundary
+
+        is_set_by_boundary = v <= last_fraction .or. (v >= first_face_term .and. v < first_stress)
+    end function is_set_by_boundary
 end module faces

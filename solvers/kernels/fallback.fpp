@@ -9,8 +9,8 @@ module fallback
     use faces
     use conversion, only: is_admissible, primitive_of
     use directions, only: along
+    use face_flux, only: flux_after
     use runge_kutta, only: stage_value
-    use ${getvar('FACE_MODULE', 'godunov')}$, only: flux_after
     implicit none
 
 contains

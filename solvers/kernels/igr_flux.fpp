@@ -18,6 +18,10 @@ module igr_flux
     logical, parameter :: viscous = ${flag('VISCOUS_CONSTANTS')}$
     integer, parameter :: entropic = ${getvar('IGR_SCRATCH', 7)}$ + 1  ! the entry of `prim`
 
+    ! An edge has what `cell_values` gives, as one group.
+    integer, parameter :: sigma_slot = num_carried + 1
+    integer, parameter :: num_edge_values = sigma_slot + merge(num_vels*num_dims, 0, viscous), group_size = num_edge_values
+
 contains
 
     !> The weight of the cell s places downwind of a cell in that cell's value on its downwind face, at order 3 or 5.
@@ -40,67 +44,71 @@ contains
         end select
     end function upwind_weight
 
-    !> Adds the value of the cell s places after the face's left one to the values on both sides.
-    pure subroutine weigh_in(s, value, left, right)
+    !> The conserved variables and the entropic pressure of a cell, and the central differences of its velocity.
+    pure subroutine cell_values(prim, constants, i, j, k, values)
         $:GPU_ROUTINE(parallelism='[seq]')
-        integer, intent(in) :: s
-        real(wp), intent(in) :: value
-        real(wp), intent(inout) :: left, right
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :)
+        integer, intent(in) :: i, j, k
+        real(wp), intent(out) :: values(num_edge_values)
+        real(wp) :: w(num_carried)
+        integer :: c, d
 
-        if (first_order) then
-            if (s == 0) left = value
-            if (s == 1) right = value
-        else
-            if (s < reach) left = left + upwind_weight(s)*value
-            if (s > 1 - reach) right = right + upwind_weight(1 - s)*value
-        end if
-    end subroutine weigh_in
-
-    !> The cells' central differences of velocity, reconstructed like the variables.
-    pure subroutine side_gradients(prim, dx, dy, dz, i, j, k, axis, gradient_l, gradient_r)
-        $:GPU_ROUTINE(parallelism='[seq]')
-        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:)
-        integer, intent(in) :: i, j, k, axis
-        real(wp), intent(out) :: gradient_l(num_vels, num_vels), gradient_r(num_vels, num_vels)
-        real(wp) :: per_span
-        integer :: s, c, d, a, b, e
-
-        gradient_l = 0.0_wp
-        gradient_r = 0.0_wp
-        do d = 1, num_dims
-            do c = 1, num_vels
-                do s = 1 - reach, reach
-                    a = i + s*along(axis, 1)
-                    b = j + s*along(axis, 2)
-                    e = k + s*along(axis, 3)
-                    call weigh_in(s, prim(a + along(d, 1), b + along(d, 2), e + along(d, 3), num_fluids + c) &
-                                  - prim(a - along(d, 1), b - along(d, 2), e - along(d, 3), num_fluids + c), &
-                                  gradient_l(c, d), gradient_r(c, d))
-                end do
-            end do
-            per_span = 0.5_wp/width_at(dx, dy, dz, i, j, k, d, 0)
-            gradient_l(:, d) = per_span*gradient_l(:, d)
-            gradient_r(:, d) = per_span*gradient_r(:, d)
+        do c = 1, num_carried
+            w(c) = prim(i, j, k, c)
         end do
-    end subroutine side_gradients
+        call conserved_of(w, constants, values(:num_carried))
+        values(sigma_slot) = prim(i, j, k, entropic)
+        do d = 1, merge(num_dims, 0, viscous)
+            do c = 1, num_vels
+                values(sigma_slot + c + (d - 1)*num_vels) = prim(i + along(d, 1), j + along(d, 2), k + along(d, 3), num_fluids + c) &
+                                                            - prim(i - along(d, 1), j - along(d, 2), k - along(d, 3), num_fluids + c)
+            end do
+        end do
+    end subroutine cell_values
+
+    pure subroutine edge_values(prim, constants, weno_table, tuning, i, j, k, axis, towards, group, values)
+        $:GPU_ROUTINE(parallelism='[seq]')
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), weno_table(i0:, :, :), tuning(:)
+        integer, intent(in) :: i, j, k, axis, towards, group
+        real(wp), intent(out) :: values(group_size)
+        real(wp) :: of_cell(num_edge_values)
+        integer :: s
+
+        call cell_values(prim, constants, i, j, k, values)
+        if (.not. first_order) then
+            values = upwind_weight(0)*values
+            do s = 1 - reach, reach - 1
+                if (s == 0) cycle
+                call cell_values(prim, constants, i + s*along(axis, 1), j + s*along(axis, 2), k + s*along(axis, 3), of_cell)
+                values = values + upwind_weight(s*towards)*of_cell
+            end do
+        end if
+        values(last_fraction) = 1.0_wp - sum(values(first_fraction:last_fraction - 1))
+    end subroutine edge_values
 
     !> Adds half of one side's flux, and raises `fastest` and `loudest` to its speed and its speed of sound.
-    pure subroutine add_side(q, sigma, gradient, normal, constants, f, fastest, loudest)
+    pure subroutine add_side(edge, per_span, normal, constants, f, fastest, loudest)
         $:GPU_ROUTINE(parallelism='[seq]')
-        real(wp), intent(in) :: q(num_carried), sigma, gradient(num_vels, num_vels), normal(num_vels)
+        real(wp), intent(in) :: edge(num_edge_values), per_span(num_dims), normal(num_vels)
         real(wp), intent(in), contiguous :: constants(:, :)
         real(wp), intent(inout) :: f(num_fluxes), fastest, loudest
-        real(wp) :: w(num_carried), own(num_carried), gas(num_gas), traction(num_vels), c, bulk, hoop_stress
+        real(wp) :: q(num_carried), w(num_carried), own(num_carried), gas(num_gas), c
+        real(wp) :: gradient(num_vels, num_vels), traction(num_vels), bulk, hoop_stress
+        integer :: d
 
+        q = edge(:num_carried)
         call primitive_of(q, constants, w)
         if (limits_pressure) w(pressure) = max(w(pressure), 0.0_wp)
         call mix(w, constants, gas)
         c = sound_speed(w, constants, gas)
         fastest = max(fastest, speed_squared(w))
         loudest = max(loudest, c)
-        w(pressure) = w(pressure) + sigma
+        w(pressure) = w(pressure) + edge(sigma_slot)
         call physical_flux(w, q, normal, constants, own)
         if (viscous) then
+            do d = 1, merge(num_dims, 0, viscous)
+                gradient(:, d) = per_span(d)*edge(sigma_slot + (d - 1)*num_vels + 1:sigma_slot + d*num_vels)
+            end do
             bulk = merge(0.0_wp, mixed_viscosity(w, constants, fluid_bulk), mfc_compatible)
             call traction_of(gradient, 0.0_wp, mixed_viscosity(w, constants, fluid_shear), bulk, normal, traction, hoop_stress)
             own(first_vel:last_vel) = own(first_vel:last_vel) - traction
@@ -111,42 +119,24 @@ contains
         f(first_face_term) = f(first_face_term) + 0.5_wp*normal_velocity(w, normal)
     end subroutine add_side
 
-    pure subroutine flux_after(prim, dx, dy, dz, radius, constants, weno_table, tuning, i, j, k, axis, open_low, open_high, f)
+    pure subroutine flux_between(prim, dx, dy, dz, radius, constants, i, j, k, axis, open_low, open_high, edge_l, edge_r, f)
         $:GPU_ROUTINE(parallelism='[seq]')
-        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:)
-        real(wp), intent(in), contiguous :: constants(:, :), weno_table(i0:, :, :), tuning(:)
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:), constants(:, :)
         integer, intent(in) :: i, j, k, axis, open_low, open_high
+        real(wp), intent(in) :: edge_l(num_edge_values), edge_r(num_edge_values)
         real(wp), intent(out) :: f(num_fluxes)
-        real(wp) :: w(num_carried), q(num_carried), q_l(num_carried), q_r(num_carried), normal(num_vels)
-        real(wp) :: gradient_l(num_vels, num_vels), gradient_r(num_vels, num_vels), sigma_l, sigma_r, fastest, loudest
-        integer :: s, v
+        real(wp) :: normal(num_vels), per_span(num_dims), fastest, loudest
+        integer :: d
 
-        q_l = 0.0_wp
-        q_r = 0.0_wp
-        sigma_l = 0.0_wp
-        sigma_r = 0.0_wp
-        do s = 1 - reach, reach
-            do v = 1, num_carried
-                w(v) = prim(i + s*along(axis, 1), j + s*along(axis, 2), k + s*along(axis, 3), v)
-            end do
-            call conserved_of(w, constants, q)
-            do v = 1, num_carried
-                call weigh_in(s, q(v), q_l(v), q_r(v))
-            end do
-            call weigh_in(s, prim(i + s*along(axis, 1), j + s*along(axis, 2), k + s*along(axis, 3), entropic), sigma_l, sigma_r)
+        do d = 1, num_dims
+            per_span(d) = 0.5_wp/width_at(dx, dy, dz, i, j, k, d, 0)
         end do
-        q_l(last_fraction) = 1.0_wp - sum(q_l(first_fraction:last_fraction - 1))
-        q_r(last_fraction) = 1.0_wp - sum(q_r(first_fraction:last_fraction - 1))
-        gradient_l = 0.0_wp
-        gradient_r = 0.0_wp
-        if (viscous) call side_gradients(prim, dx, dy, dz, i, j, k, axis, gradient_l, gradient_r)
-
         call unit_normal(axis, normal)
         f = 0.0_wp
         fastest = 0.0_wp
         loudest = 0.0_wp
-        call add_side(q_l, sigma_l, gradient_l, normal, constants, f, fastest, loudest)
-        call add_side(q_r, sigma_r, gradient_r, normal, constants, f, fastest, loudest)
-        f(:num_carried) = f(:num_carried) - 0.5_wp*(sqrt(fastest) + loudest)*(q_r - q_l)
-    end subroutine flux_after
+        call add_side(edge_l, per_span, normal, constants, f, fastest, loudest)
+        call add_side(edge_r, per_span, normal, constants, f, fastest, loudest)
+        f(:num_carried) = f(:num_carried) - 0.5_wp*(sqrt(fastest) + loudest)*(edge_r(:num_carried) - edge_l(:num_carried))
+    end subroutine flux_between
 end module igr_flux

@@ -1,12 +1,12 @@
 #:include 'macros.fpp'
 #:include 'physics.fpp'
 
-!> The two values of a variable at a face, from the cells along the face's axis.
+!> A variable's value at the edges of a cell, from the cells along one axis.
 module reconstruction
     use switches
     use directions, only: along
     use muscl, only: limited_slope, limiter
-    use weno, only: num_coefficients, num_jumps, reach, slope_threshold, tabulated_weno, weno_rise
+    use weno, only: num_coefficients, num_jumps, reach, slope_threshold, tabulated_weno, weno_gain
     implicit none
 
     logical, parameter :: has_open_faces = ${flag('HAS_OPEN_FACES')}$, first_order = ${flag('FIRST_ORDER')}$
@@ -22,56 +22,54 @@ contains
         place_on = i*along(axis, 1) + j*along(axis, 2) + k*along(axis, 3)
     end function place_on
 
-    !> The WENO coefficients for both sides of the face after cell `place`; `weno_table` is (face, coefficient, side).
-    pure subroutine face_coefficients(weno_table, place, of_left, of_right)
+    !> The WENO coefficients for one edge of cell (i, j, k). `weno_table` is (face, coefficient, side of each axis).
+    pure subroutine edge_coefficients(weno_table, i, j, k, axis, towards, coefficients)
         $:GPU_ROUTINE(parallelism='[seq]')
         real(wp), intent(in), contiguous :: weno_table(i0:, :, :)
-        integer, intent(in) :: place
-        real(wp), intent(out) :: of_left(num_coefficients), of_right(num_coefficients)
-        integer :: m
+        integer, intent(in) :: i, j, k, axis, towards
+        real(wp), intent(out) :: coefficients(num_coefficients)
+        integer :: back, m
 
-        do m = 1, num_coefficients
-            if (tabulated_weno) then
-                of_left(m) = weno_table(place, m, 1)
-                of_right(m) = weno_table(place, m, 2)
-            else
-                of_left(m) = 0.0_wp
-                of_right(m) = 0.0_wp
-            end if
-        end do
-    end subroutine face_coefficients
+        back = merge(0, 1, towards > 0)
+        if (.not. tabulated_weno) then
+            coefficients = 0.0_wp
+        else if (along(axis, 1) == 1) then  ! apart from the others, so that whole rows are read at once
+            do m = 1, num_coefficients
+                coefficients(m) = weno_table(i - back, m, 1 + back)
+            end do
+        else
+            do m = 1, num_coefficients
+                coefficients(m) = weno_table(merge(j, k, axis == 2) - back, m, 2*axis - 1 + back)
+            end do
+        end if
+    end subroutine edge_coefficients
 
-    !> Variable `v` of `prim` on both sides of the face after cell (i, j, k).
-    pure subroutine reconstruct(prim, i, j, k, v, axis, of_left, of_right, tuning, left, right)
+    !> Entry `v` of `prim` at the edge of cell (i, j, k) that lies `towards` the axis's end (1) or its start (-1).
+    pure function edge_value(prim, weno_table, tuning, i, j, k, v, axis, towards)
         $:GPU_ROUTINE(parallelism='[seq]')
-        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), tuning(:)
-        integer, intent(in) :: i, j, k, v, axis
-        real(wp), intent(in) :: of_left(num_coefficients), of_right(num_coefficients)
-        real(wp), intent(out) :: left, right
-        real(wp) :: cell(1 - reach:reach), forward(num_jumps), backward(num_jumps)
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), weno_table(i0:, :, :), tuning(:)
+        integer, intent(in) :: i, j, k, v, axis, towards
+        real(wp) :: edge_value, cell(1 - reach:reach), jump(num_jumps), upwind_first(num_jumps), coefficients(num_coefficients)
         integer :: s
 
-        do s = 1 - reach, reach
-            cell(s) = prim(i + s*along(axis, 1), j + s*along(axis, 2), k + s*along(axis, 3), v)
-        end do
-        left = cell(0)
-        right = cell(1)
+        edge_value = prim(i, j, k, v)
         if (reach == 1 .or. first_order) return
 
-        ! The right side is the left one in a mirror. Negating the same differences, in place of swapping their terms,
-        ! lets a compiler see the curvatures that both sides' smoothness indicators share.
+        do s = 1 - reach, reach - 1
+            cell(s) = prim(i + s*along(axis, 1), j + s*along(axis, 2), k + s*along(axis, 3), v)
+        end do
         do s = 1, num_jumps
-            forward(s) = cell(s + 1 - reach) - cell(s - reach)
-            backward(s) = -(cell(reach + 1 - s) - cell(reach - s))
+            jump(s) = cell(s + 1 - reach) - cell(s - reach)
         end do
         if (limiter == 0) then
-            left = left + weno_rise(forward, of_left, tuning)
-            right = right + weno_rise(backward, of_right, tuning)
+            ! The gain is odd in the jumps, so their signs can stay, and both edges start from the same differences.
+            upwind_first = merge(jump, jump(num_jumps:1:-1), towards > 0)
+            call edge_coefficients(weno_table, i, j, k, axis, towards, coefficients)
+            edge_value = edge_value + (0.5_wp*towards)*weno_gain(upwind_first, coefficients, tuning)
         else
-            left = left + 0.5_wp*limited_slope(forward(1), forward(num_jumps), tuning(slope_threshold))
-            right = right - 0.5_wp*limited_slope(-backward(num_jumps), -backward(1), tuning(slope_threshold))
+            edge_value = edge_value + (0.5_wp*towards)*limited_slope(jump(1), jump(num_jumps), tuning(slope_threshold))
         end if
-    end subroutine reconstruct
+    end function edge_value
 
     !> On an open boundary the state outside the face is the one inside. Faces are named by the cell before them.
     pure subroutine close_open_face(place, open_low, open_high, left, right)

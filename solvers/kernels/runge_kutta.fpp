@@ -22,26 +22,42 @@ contains
     end function stage_value
 
     !> The first stage saves `start`.
+    pure subroutine advance_cell(state, start, i, j, k, rate, own, earlier, dt)
+        $:GPU_ROUTINE(parallelism='[seq]')
+        real(wp), intent(inout), contiguous :: state(:, :, :, :), start(:, :, :, :)
+        integer, intent(in) :: i, j, k, own, earlier
+        real(wp), intent(in) :: rate(num_vars), dt
+        integer :: v
+
+        if (earlier == 0) then
+            do v = 1, num_vars
+                start(i, j, k, v) = state(i, j, k, v)
+                state(i, j, k, v) = stage_value(state(i, j, k, v), 0.0_wp, rate(v), 1, 0, dt)
+            end do
+        else
+            do v = 1, num_vars
+                state(i, j, k, v) = stage_value(state(i, j, k, v), start(i, j, k, v), rate(v), own, earlier, dt)
+            end do
+        end if
+    end subroutine advance_cell
+
     subroutine advance_stage(state, start, rhs, own, earlier, dt)
         real(wp), intent(inout), contiguous :: state(:, :, :, :), start(:, :, :, :)
         real(wp), intent(in), contiguous :: rhs(:, :, :, :)
         integer, intent(in) :: own, earlier
         real(wp), intent(in) :: dt
+        real(wp) :: rate(num_vars)
         integer :: i, j, k, v
 
-        $:GPU_PARALLEL_LOOP(collapse=3, private='[v]')
+        $:GPU_PARALLEL_LOOP(collapse=3, private='[rate, v]')
         do k = 1, size(state, 3)
             do j = 1, size(state, 2)
                 do i = 1, size(state, 1)
                     $:GPU_LOOP(parallelism='[seq]')
                     do v = 1, num_vars
-                        if (earlier == 0) then
-                            start(i, j, k, v) = state(i, j, k, v)
-                            state(i, j, k, v) = stage_value(state(i, j, k, v), 0.0_wp, rhs(i, j, k, v), 1, 0, dt)
-                        else
-                            state(i, j, k, v) = stage_value(state(i, j, k, v), start(i, j, k, v), rhs(i, j, k, v), own, earlier, dt)
-                        end if
+                        rate(v) = rhs(i, j, k, v)
                     end do
+                    call advance_cell(state, start, i, j, k, rate, own, earlier, dt)
                 end do
             end do
         end do

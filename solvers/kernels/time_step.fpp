@@ -55,24 +55,23 @@ contains
         $:END_GPU_PARALLEL_LOOP()
     end subroutine shortest_crossing
 
-    !> Leaves it in the first entry of `rhs`, which is free between steps.
-    subroutine store_sound_speed(rhs, prim, constants)
-        real(wp), intent(inout), contiguous :: rhs(:, :, :, :)
+    subroutine store_sound_speed(speeds, prim, constants)
+        real(wp), intent(inout), contiguous :: speeds(:, :, :)
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :)
         real(wp) :: w(num_carried), gas(num_gas)
         integer :: i, j, k, v
 
         $:GPU_PARALLEL_LOOP(collapse=3, private='[w, gas, v]')
-        do k = 1, size(rhs, 3)
-            do j = 1, size(rhs, 2)
-                do i = 1, size(rhs, 1)
+        do k = 1, size(speeds, 3)
+            do j = 1, size(speeds, 2)
+                do i = 1, size(speeds, 1)
                     $:GPU_LOOP(parallelism='[seq]')
                     do v = 1, num_carried
                         w(v) = prim(i, j, k, v)
                     end do
                     call limit_fractions(w)
                     call gas_state(w, constants, gas)
-                    rhs(i, j, k, 1) = gas(sound)
+                    speeds(i, j, k) = gas(sound)
                 end do
             end do
         end do

@@ -31,6 +31,7 @@ module weno
 contains
 
     !> A stencil of three cells with jumps a and b; `place` is the middle cell's position in it, from upwind.
+    !> Its mirror image goes through the same operations, so a compiler can share them between a cell's two edges.
     pure subroutine parabola(a, b, place, eps, gain, beta)
         $:GPU_ROUTINE(parallelism='[seq]')
         real(wp), intent(in) :: a, b, eps
@@ -38,10 +39,10 @@ contains
         real(wp), intent(out) :: gain, beta
         real(wp) :: slope, bend
 
-        bend = b - a
-        slope = merge(b, a, place == 3) + merge(-0.5_wp, 0.5_wp, place == 1)*bend
-        gain = slope + (1.0_wp/6.0_wp)*bend
-        beta = slope**2 + (((13.0_wp/12.0_wp)*bend)*bend + eps)
+        bend = merge(a - b, b - a, place == 1)
+        slope = merge(0.5_wp*(a + b), merge(a, b, place == 1) + 0.5_wp*bend, place == 2)
+        gain = slope + merge(-1.0_wp, 1.0_wp, place == 1)/6.0_wp*bend
+        beta = slope**2 + ((13.0_wp/12.0_wp)*bend**2 + eps)
     end subroutine parabola
 
     !> The same for four cells.
@@ -50,28 +51,19 @@ contains
         real(wp), intent(in) :: a, b, c, eps
         integer, intent(in) :: place
         real(wp), intent(out) :: gain, beta
-        real(wp) :: slope, bend, twist
+        real(wp) :: near, far, slope, bend, twist
 
-        twist = a - 2.0_wp*b + c
-        select case (place)
-        case (1)
-            gain = 9.0_wp*a - 4.0_wp*b + c
-            slope = 11.0_wp*a - 7.0_wp*b + 2.0_wp*c
-            bend = b - a - twist
-        case (2)
-            gain = a + 6.0_wp*b - c
-            slope = 2.0_wp*a + 5.0_wp*b - c
-            bend = b - a
-        case (3)
-            gain = 4.0_wp*b + 3.0_wp*c - a
-            slope = 5.0_wp*b + 2.0_wp*c - a
-            bend = c - b
-        case default
-            gain = 3.0_wp*a - 10.0_wp*b + 13.0_wp*c
-            slope = 2.0_wp*a - 7.0_wp*b + 11.0_wp*c
-            bend = c - b + twist
-        end select
-        gain = gain*(1.0_wp/6.0_wp)
+        near = merge(a, c, place <= 2)
+        far = merge(c, a, place <= 2)
+        twist = (near + far) - 2.0_wp*b
+        if (place == 1 .or. place == 4) then
+            slope = 11.0_wp*near - 7.0_wp*b + 2.0_wp*far
+            bend = near - b + twist
+        else
+            slope = 2.0_wp*near + 5.0_wp*b - far
+            bend = near - b
+        end if
+        gain = (slope + merge(-bend, bend, place <= 2))*(1.0_wp/6.0_wp)
         beta = (1.0_wp/36.0_wp)*slope**2 + (13.0_wp/12.0_wp)*bend**2 + ((781.0_wp/720.0_wp)*twist**2 + eps)
     end subroutine cubic
 
@@ -131,19 +123,20 @@ contains
         end do
     end subroutine tabulated_stencils
 
-    !> Divides weights by `divisor`, up to a common factor, without a division.
-    pure subroutine divide_weights(alpha, divisor)
+    !> For each stencil, the product of all the others' values: their reciprocals up to a common factor, with no division.
+    pure function of_others(values) result(products)
         $:GPU_ROUTINE(parallelism='[seq]')
-        real(wp), intent(inout) :: alpha(num_stencils)
-        real(wp), intent(in) :: divisor(num_stencils)
+        real(wp), intent(in) :: values(num_stencils)
+        real(wp) :: products(num_stencils)
         integer :: s, other
 
+        products = 1.0_wp
         do s = 1, num_stencils
             do other = 1, num_stencils
-                if (other /= s) alpha(s) = alpha(s)*divisor(other)
+                if (other /= s) products(s) = products(s)*values(other)
             end do
         end do
-    end subroutine divide_weights
+    end function of_others
 
     pure function total_of(alpha) result(total)
         $:GPU_ROUTINE(parallelism='[seq]')
@@ -176,12 +169,9 @@ contains
         else if (weights == z_weights .and. reach == 4) then
             alpha = linear*(1.0_wp + (tau/beta)**tuning(z_power))
         else if (weights == z_weights) then
-            alpha = linear*(beta + tau)
-            call divide_weights(alpha, beta)
+            alpha = linear*((beta + tau)*of_others(beta))
         else
-            alpha = linear
-            divisor = beta**2
-            call divide_weights(alpha, divisor)
+            alpha = linear*of_others(beta)**2
         end if
         if (weights /= mapped_weights) return
 
@@ -192,7 +182,7 @@ contains
             alpha(s) = omega*(d*(1.0_wp + d) + omega*(omega - 3.0_wp*d))
             divisor(s) = d**2 + omega*(1.0_wp - 2.0_wp*d)
         end do
-        if (num_stencils > 2) call divide_weights(alpha, divisor)  ! two stencils have the same divisor
+        if (num_stencils > 2) alpha = alpha*of_others(divisor)  ! two stencils have the same divisor
     end subroutine nonlinear_weights
 
     !> The curvature at a face between cells of curvatures a and b: the minmod of a, b, 4a - b and 4b - a.
@@ -217,7 +207,8 @@ contains
         monotone_rise = min(max(rise, lowest), highest)
     end function monotone_rise
 
-    pure function weno_rise(jump, coefficients, tuning) result(blend)
+    !> Twice the rise to the downwind edge.
+    pure function weno_gain(jump, coefficients, tuning) result(blend)
         $:GPU_ROUTINE(parallelism='[seq]')
         real(wp), intent(in) :: jump(num_jumps), coefficients(num_coefficients)
         real(wp), intent(in), contiguous :: tuning(:)
@@ -231,7 +222,9 @@ contains
         end if
         call nonlinear_weights(beta, linear, tuning, alpha)
         gain = alpha*gain
-        blend = 0.5_wp*(total_of(gain)/total_of(alpha))
-        if (monotonicity_preserving) blend = monotone_rise(blend, jump(1), jump(behind), jump(ahead), jump(num_jumps))
-    end function weno_rise
+        blend = total_of(gain)/total_of(alpha)
+        if (monotonicity_preserving) then
+            blend = 2.0_wp*monotone_rise(0.5_wp*blend, jump(1), jump(behind), jump(ahead), jump(num_jumps))
+        end if
+    end function weno_gain
 end module weno

@@ -103,8 +103,20 @@ class Model:
     def after_halos(self, flow: Flow) -> None:
         """In each stage, once the halo of `prim` is filled."""
 
+    @property
+    def reads_fluxes(self) -> bool:
+        """Whether the case needs `after_fluxes`. If no model's does, a CPU stores no fluxes and calls `give_faces`."""
+        return False
+
     def after_fluxes(self, flow: Flow, axis: int) -> None:
         """When `flux` holds one axis's fluxes, which have not entered `rhs` yet."""
+
+    def give_faces(self, flow: Flow) -> None:
+        """In place of `after_fluxes`, before the transport: fills what `attach` put in `flow.given_faces`."""
+
+    @property
+    def has_sources(self) -> bool:
+        return type(self).add_sources is not Model.add_sources
 
     def add_sources(self, flow: Flow, stage: Stage) -> None:
         """When `rhs` holds the transport along all axes. With the fallback, this and `after_fluxes` may be repeated."""

@@ -148,6 +148,10 @@ class Bodies(Model):
         if now.step == 0 and not self.case.mfc_compatible:
             self._placement.set_cells(flow, self._gravity.at(now.time))
 
+    @property
+    def reads_fluxes(self) -> bool:
+        return isinstance(self._loads, FaceLoads)
+
     def after_fluxes(self, flow: Flow, axis: int) -> None:
         if self._loads and self._wants_loads:
             self._loads.after_fluxes(flow, axis)

@@ -6,7 +6,7 @@ from numpy.polynomial import Polynomial
 from directrix.runtime.base import Argument
 from directrix.solvers.case.case import Case
 from directrix.solvers.case.keys import AXIS_NAMES, Key
-from directrix.solvers.flow import Flow
+from directrix.solvers.flow import Flow, GivenFaces
 from directrix.solvers.grid import LAST_INDEX_KEYS, SIDE_NAMES, Boundary, Reals, boundaries_of, num_dims_of, shape_of
 from directrix.solvers.models.base import Model
 from directrix.solvers.scheme import num_fluids_of, read_scheme
@@ -76,7 +76,6 @@ class CharacteristicBoundaries(Model):
         self.departures = self._departures()
         if case.mfc_compatible and case.integer("recon_type") == _MUSCL:
             self._sides = {}
-        self._launches: list[list[dict[str, Argument]]] = [[], [], []]
 
     def _check(self) -> None:
         case = self.case
@@ -128,9 +127,12 @@ class CharacteristicBoundaries(Model):
         )
 
     def attach(self, flow: Flow) -> None:
-        for axis, side in self._sides:
-            if flow.block.neighbours[axis][side] is None:
-                self._launches[axis].append(self._arguments(flow, axis, side))
+        own = [(axis, side) for axis, side in self._sides if flow.block.neighbours[axis][side] is None]
+        self._launches = {place: self._arguments(flow, *place) for place in own}
+        for axis in {axis for axis, _ in own}:
+            low, high = ((self._inner_faces + 1) * ((axis, side) in own) for side in (0, 1))
+            shape = [low + high if d == axis else count for d, count in enumerate(flow.shapes["flux"])]
+            flow.given_faces[axis] = GivenFaces(flow.backend.allocate(tuple(shape)), (low, high))
 
     def _arguments(self, flow: Flow, axis: int, side: int) -> dict[str, Argument]:
         inward, far = -1 if side else 1, self._far[axis, side]
@@ -149,6 +151,18 @@ class CharacteristicBoundaries(Model):
             "inward": inward,
         }
 
+    @property
+    def reads_fluxes(self) -> bool:
+        """The outer face starts from the next one, which is the Riemann solver's unless it is interpolated."""
+        return bool(self._sides) and not self._inner_faces
+
     def after_fluxes(self, flow: Flow, axis: int) -> None:
-        for arguments in self._launches[axis]:
-            flow.launch("characteristics.close_side", **arguments)
+        for side in (0, 1):
+            if arguments := self._launches.get((axis, side)):
+                flow.launch("characteristics.close_side", shift=0, **arguments)
+
+    def give_faces(self, flow: Flow) -> None:
+        for (axis, side), arguments in self._launches.items():
+            given = flow.given_faces[axis]
+            shift = side * (flow.block.shape[axis] + 1 - sum(given.depths))
+            flow.launch("characteristics.close_side", flux=given.array, shift=shift, **arguments)

@@ -95,12 +95,15 @@ class Cylindrical(Model):
             arcs[near] *= np.maximum(1, _RESOLVED_WAVE / (np.array(modes) - 1) / angle)
         return arcs
 
+    @property
+    def reads_fluxes(self) -> bool:
+        return self._has_axis and self._has_stress and self.case.mfc_compatible
+
     def after_fluxes(self, flow: Flow, axis: int) -> None:
-        is_first_ring = self._has_axis and flow.touches(1, 0)
-        if axis == 1 and is_first_ring and self._has_stress and self.case.mfc_compatible:
+        if axis == 1 and self.reads_fluxes and flow.touches(1, 0):
             flow.launch("near_axis.restress_first_ring")
 
     def after_stage(self, flow: Flow, stage: Stage) -> None:
         if self._kept is not None:
-            flow.launch("near_axis.filter_rings", kept=self._kept)
+            flow.launch("near_axis.filter_rings", rhs=flow.rhs, kept=self._kept)
             flow.launch("near_axis.take_rings", rings=self._kept.shape[1])

@@ -75,7 +75,8 @@ class Igr(Model):
             "GUARD_SOUND_SPEED": limits or case.flag("mixture_err"),
             "MFC_COMPATIBLE": case.mfc_compatible,
         }
-        self.scheme = Scheme(reach, switches, np.zeros(1), [])
+        gradients = num_dims_of(case) ** 2 * case.flag("viscous")
+        self.scheme = Scheme(reach, switches, np.zeros(1), [], own_edge_values=1 + gradients)
 
     def halo(self, reach: int) -> int:
         return reach + self.case.flag("viscous")

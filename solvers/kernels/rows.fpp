@@ -1,0 +1,234 @@
+#:include 'macros.fpp'
+#:include 'physics.fpp'
+
+!> A whole stage in one pass over memory, for a processor with caches. It has the formulas of `face_flux`, `divergence`
+!> and `runge_kutta` in another order: a tile of cells is worked through row by row, each cell is reconstructed once for
+!> both its edges, and edges, fluxes and rates wait in small buffers until the neighbouring row needs them.
+!>
+!> A row is `count` cells from (first, j, k) on. Along x it is longer by the cells and the face beyond its ends.
+module rows
+    use switches
+    use faces
+    use directions, only: along
+    use divergence, only: cell_rates
+    use reconstruction, only: place_on
+    use runge_kutta, only: advance_cell
+    use ${getvar('FACE_MODULE', 'godunov')}$, only: edge_values, flux_between, group_size, num_edge_values
+    implicit none
+
+    integer, parameter :: row_room = ${getvar('ROW_ROOM', 136)}$, tile_rows = ${getvar('TILE_ROWS', 16)}$
+    logical, parameter :: stores_rates = ${flag('STORES_RATES')}$, has_given_faces = ${flag('HAS_GIVEN_FACES')}$
+
+    ! The buffers have a slot for the row along x, two that take turns along y, and a ring of a tile's rows along z.
+    integer, parameter :: num_slots = merge(1, merge(3, 4 + tile_rows, num_dims == 2), num_dims == 1)
+
+    ! Rows of `ends`, which has a column for each axis: the open faces, and how many at each end a boundary gives.
+    integer, parameter :: open_low = 1, open_high = 2, given_low = 3, given_high = 4
+
+contains
+
+    pure subroutine reconstruct_row(prim, constants, weno_table, tuning, first, count, j, k, axis, lows, highs)
+        $:GPU_ROUTINE(parallelism='[vector]')
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), weno_table(i0:, :, :), tuning(:)
+        integer, intent(in) :: first, count, j, k, axis
+        real(wp), intent(inout) :: lows(row_room, num_edge_values), highs(row_room, num_edge_values)
+        integer :: group
+
+        do group = 1, num_edge_values/group_size
+            call reconstruct_group(prim, constants, weno_table, tuning, first, count, j, k, axis, group, lows, highs)
+        end do
+    end subroutine reconstruct_row
+
+    pure subroutine reconstruct_group(prim, constants, weno_table, tuning, first, count, j, k, axis, group, lows, highs)
+        $:GPU_ROUTINE(parallelism='[vector]')
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), weno_table(i0:, :, :), tuning(:)
+        integer, intent(in) :: first, count, j, k, axis, group
+        real(wp), intent(inout) :: lows(row_room, num_edge_values), highs(row_room, num_edge_values)
+        real(wp) :: low(group_size), high(group_size)
+        integer :: n
+
+        $:GPU_LOOP(parallelism='[vector]', private='[low, high]')
+        do n = 1, count
+            call edge_values(prim, constants, weno_table, tuning, first + n - 1, j, k, axis, 1, group, high)
+            call edge_values(prim, constants, weno_table, tuning, first + n - 1, j, k, axis, -1, group, low)
+            highs(n, (group - 1)*group_size + 1:group*group_size) = high
+            lows(n, (group - 1)*group_size + 1:group*group_size) = low
+        end do
+    end subroutine reconstruct_group
+
+    !> The faces after the row's cells. `highs` has the edges of those cells, and `lows` those of the next ones.
+    pure subroutine solve_row(prim, dx, dy, dz, radius, constants, ends, first, count, j, k, axis, highs, lows, fluxes)
+        $:GPU_ROUTINE(parallelism='[vector]')
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:), constants(:, :)
+        integer, intent(in), contiguous :: ends(:, :)
+        integer, intent(in) :: first, count, j, k, axis
+        real(wp), intent(in) :: highs(row_room, num_edge_values), lows(row_room, num_edge_values)
+        real(wp), intent(inout) :: fluxes(row_room, num_fluxes)
+        real(wp) :: edge_l(num_edge_values), edge_r(num_edge_values), f(num_fluxes)
+        integer :: n
+
+        $:GPU_LOOP(parallelism='[vector]', private='[edge_l, edge_r, f]')
+        do n = 1, count
+            edge_l = highs(n, :)
+            edge_r = lows(n + along(axis, 1), :)
+            call flux_between(prim, dx, dy, dz, radius, constants, first + n - 1, j, k, axis, &
+                              ends(open_low, axis), ends(open_high, axis), edge_l, edge_r, f)
+            fluxes(n, :) = f
+        end do
+    end subroutine solve_row
+
+    !> Faces `from` to `to` of the row come from `given`, where the first of the row is at (first, j, k).
+    pure subroutine take_faces(given, first, j, k, from, to, fluxes)
+        $:GPU_ROUTINE(parallelism='[vector]')
+        real(wp), intent(in), contiguous :: given(0:, face_j0:, face_k0:, :)
+        integer, intent(in) :: first, j, k, from, to
+        real(wp), intent(inout) :: fluxes(row_room, num_fluxes)
+        integer :: n, v
+
+        $:GPU_LOOP(parallelism='[vector]', private='[v]')
+        do n = from, to
+            do v = 1, num_fluxes
+                if (is_set_by_boundary(v)) fluxes(n, v) = given(first + n - 1, j, k, v)
+            end do
+        end do
+    end subroutine take_faces
+
+    !> Along its axis, each of the three arrays holds only the faces that the two boundaries give, in their order.
+    pure subroutine take_given_faces(given_x, given_y, given_z, ends, cells, first, count, j, k, axis, fluxes)
+        $:GPU_ROUTINE(parallelism='[vector]')
+        real(wp), intent(in), contiguous, dimension(0:, face_j0:, face_k0:, :) :: given_x, given_y, given_z
+        integer, intent(in), contiguous :: ends(:, :)
+        integer, intent(in) :: cells, first, count, j, k, axis
+        real(wp), intent(inout) :: fluxes(row_room, num_fluxes)
+        integer :: side, lowest, highest, shift
+
+        do side = 1, 2
+            lowest = merge(0, cells + 1 - ends(given_high, axis), side == 1)
+            highest = merge(ends(given_low, axis) - 1, cells, side == 1)
+            shift = merge(0, lowest - ends(given_low, axis), side == 1)
+            if (along(axis, 1) == 1) then
+                call take_faces(given_x, first - shift, j, k, max(lowest - first + 1, 1), min(highest - first + 1, count), fluxes)
+            else if (along(axis, 2) == 1) then
+                call take_faces(given_y, first, j - shift, k, 1, merge(count, 0, j >= lowest .and. j <= highest), fluxes)
+            else if (along(axis, 3) == 1) then
+                call take_faces(given_z, first, j, k - shift, 1, merge(count, 0, k >= lowest .and. k <= highest), fluxes)
+            end if
+        end do
+    end subroutine take_given_faces
+
+    !> The first axis starts the rates; the others add to them.
+    pure subroutine gather_rates(prim, dx, dy, dz, radius, constants, first, count, j, k, axis, earlier, later, rates)
+        $:GPU_ROUTINE(parallelism='[vector]')
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:), constants(:, :)
+        integer, intent(in) :: first, count, j, k, axis
+        real(wp), intent(in) :: earlier(row_room, num_fluxes), later(row_room, num_fluxes)
+        real(wp), intent(inout) :: rates(row_room, num_carried)
+        real(wp) :: before(num_fluxes), after(num_fluxes), gain(num_carried)
+        integer :: n
+
+        $:GPU_LOOP(parallelism='[vector]', private='[before, after, gain]')
+        do n = 1, count
+            before = earlier(n, :)
+            after = later(n + along(axis, 1), :)
+            call cell_rates(prim, dx, dy, dz, radius, constants, first + n - 1, j, k, axis, before, after, gain)
+            if (axis > 1) gain = gain + rates(n, :)
+            rates(n, :) = gain
+        end do
+    end subroutine gather_rates
+
+    !> Where a model has sources to add, the rates go to `rhs`, and the stage is left to `advance_stage`.
+    pure subroutine finish_row(state, start, rhs, first, count, j, k, own, earlier, dt, rates)
+        $:GPU_ROUTINE(parallelism='[vector]')
+        real(wp), intent(inout), contiguous :: state(:, :, :, :), start(:, :, :, :), rhs(:, :, :, :)
+        integer, intent(in) :: first, count, j, k, own, earlier
+        real(wp), intent(in) :: dt, rates(row_room, num_carried)
+        real(wp) :: rate(num_vars)
+        integer :: n
+
+        $:GPU_LOOP(parallelism='[vector]', private='[rate]')
+        do n = 1, count
+            rate = 0.0_wp
+            rate(:num_carried) = rates(n, :)
+            if (stores_rates) then
+                rhs(first + n - 1, j, k, :num_carried) = rate(:num_carried)
+            else
+                call advance_cell(state, start, first + n - 1, j, k, rate, own, earlier, dt)
+            end if
+        end do
+    end subroutine finish_row
+
+    !> The box of cells from `low` to `high`. Along y and z the work starts two rows early: the first of them gives the
+    !> edge, and the second the flux, that the tile's first face and first cell need from behind.
+    pure subroutine advance_tile(state, start, rhs, prim, dx, dy, dz, radius, constants, weno_table, tuning, ends, &
+                                 given_x, given_y, given_z, own, earlier, dt, low, high)
+        $:GPU_ROUTINE(parallelism='[vector]')
+        real(wp), intent(inout), contiguous :: state(:, :, :, :), start(:, :, :, :), rhs(:, :, :, :)
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:)
+        real(wp), intent(in), contiguous :: constants(:, :), weno_table(i0:, :, :), tuning(:)
+        real(wp), intent(in), contiguous, dimension(0:, face_j0:, face_k0:, :) :: given_x, given_y, given_z
+        integer, intent(in), contiguous :: ends(:, :)
+        integer, intent(in) :: own, earlier, low(3), high(3)
+        real(wp), intent(in) :: dt
+        integer, parameter :: early_y = merge(2, 0, num_dims > 1), early_z = merge(2, 0, num_dims > 2)
+        real(wp) :: lows(row_room, num_edge_values), highs(row_room, num_edge_values, num_slots)
+        real(wp) :: fluxes(row_room, num_fluxes, num_slots), rates(row_room, num_carried)
+        integer :: count, height, row
+
+        count = high(1) - low(1) + 1
+        height = high(2) - low(2) + 1
+        do row = 0, (height + early_y)*(high(3) - low(3) + 1 + early_z) - 1
+            block
+                integer :: j, k, axis, beyond, lead, turn, turns, old, new, cells
+
+                j = low(2) - early_y + mod(row, height + early_y)
+                k = low(3) - early_z + row/(height + early_y)
+                do axis = 1, num_dims
+                    if (j < low(2) .and. axis /= 2 .or. k < low(3) .and. axis /= 3) cycle
+                    beyond = along(axis, 1)
+                    lead = place_on(axis, 0, j - low(2), k - low(3))
+                    turn = place_on(axis, 0, j + early_y, (k + early_z)*height + j)
+                    turns = place_on(axis, 1, 2, height + 1)
+                    new = place_on(axis, 1, 2, 4) + mod(turn, turns)
+                    old = place_on(axis, 1, 2, 4) + mod(turn + 1, turns)
+
+                    call reconstruct_row(prim, constants, weno_table, tuning, low(1) - beyond, count + 2*beyond, &
+                                         j + along(axis, 2), k + along(axis, 3), axis, lows, highs(:, :, new))
+                    if (lead < -1) cycle
+                    call solve_row(prim, dx, dy, dz, radius, constants, ends, low(1) - beyond, count + beyond, j, k, axis, &
+                                   highs(:, :, old), lows, fluxes(:, :, new))
+                    if (has_given_faces) then
+                        cells = place_on(axis, size(state, 1), size(state, 2), size(state, 3))
+                        call take_given_faces(given_x, given_y, given_z, ends, cells, low(1) - beyond, count + beyond, j, k, &
+                                              axis, fluxes(:, :, new))
+                    end if
+                    if (lead < 0) cycle
+                    call gather_rates(prim, dx, dy, dz, radius, constants, low(1), count, j, k, axis, &
+                                      fluxes(:, :, old), fluxes(:, :, new), rates)
+                end do
+                if (j >= low(2) .and. k >= low(3)) call finish_row(state, start, rhs, low(1), count, j, k, own, earlier, dt, rates)
+            end block
+        end do
+    end subroutine advance_tile
+
+    !> Each column of `tiles` is a box of cells: its lowest indices, and then its highest.
+    subroutine advance_rows(state, start, rhs, prim, dx, dy, dz, radius, constants, weno_table, tuning, ends, &
+                            given_x, given_y, given_z, tiles, own, earlier, dt)
+        real(wp), intent(inout), contiguous :: state(:, :, :, :), start(:, :, :, :), rhs(:, :, :, :)
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:)
+        real(wp), intent(in), contiguous :: constants(:, :), weno_table(i0:, :, :), tuning(:)
+        real(wp), intent(in), contiguous, dimension(0:, face_j0:, face_k0:, :) :: given_x, given_y, given_z
+        integer, intent(in), contiguous :: ends(:, :), tiles(:, :)
+        integer, intent(in) :: own, earlier
+        real(wp), intent(in) :: dt
+        integer :: tile, low(3), high(3)
+
+        $:GPU_PARALLEL_LOOP(parallelism='[gang]', private='[low, high]')
+        do tile = 1, size(tiles, 2)
+            low = tiles(1:3, tile)
+            high = tiles(4:6, tile)
+            call advance_tile(state, start, rhs, prim, dx, dy, dz, radius, constants, weno_table, tuning, ends, &
+                              given_x, given_y, given_z, own, earlier, dt, low, high)
+        end do
+        $:END_GPU_PARALLEL_LOOP()
+    end subroutine advance_rows
+end module rows

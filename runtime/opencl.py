@@ -17,7 +17,6 @@ from directrix.runtime.layout import Layout, dense_layout, layout_of, tile_count
 from directrix.runtime.opencl_devices import build, cl, context_of
 from directrix.runtime.translated import GROUP_SIZE, Geometry, Storage, TranslatedBackend, thread_per_cell
 
-
 _HUGE_PAGE = 2 * 2**20
 
 

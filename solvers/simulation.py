@@ -200,7 +200,7 @@ class Simulation:
         limits = tile_limits(self.problem.num_face_values)
         if flow.backend.lanes == 1 or limits is None or any(model.reads_fluxes for model in models):
             return None
-        return Rows(flow, limits, any(model.has_sources for model in models))
+        return Rows(flow, limits, any(model.needs_rhs for model in models))
 
     def _advice(self) -> str:
         courant = self.courant_number()

@@ -79,5 +79,5 @@ def preamble(dialect: Dialect, lanes: int = 1) -> str:
     parts = [(folder / name).read_text(encoding="utf-8") for name in (*dialect.preludes, "helpers.h")]
     if lanes > 1:
         parts += [f"#define LANES {lanes}", f"#define LANE (longs)({', '.join(map(str, range(lanes)))})"]
-        parts.append((folder / "lanes.cl").read_text(encoding="utf-8"))
+        parts += [(folder / name).read_text(encoding="utf-8") for name in ("lanes.cl", "power.cl")]
     return "\n".join(parts)

@@ -33,6 +33,17 @@ INLINE void STORE_SOME_double(__global double *address, doubles value, longs mas
 #define STORE_SOME_double(address, value, mask) STORE_SOME(double, address, value, mask)
 #endif
 
+#if defined(__clang__) && defined(__FMA__) && LANES == 4
+#define FMA_doubles __builtin_ia32_vfmaddpd256
+#elif defined(__clang__) && defined(__AVX512DQ__) && LANES == 8
+#define FMA_doubles(a, b, c) __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, 4)
+#elif defined(__clang__) && defined(__FMA__) && LANES == 8
+INLINE doubles FMA_doubles(doubles a, doubles b, doubles c) {
+    return (doubles)(__builtin_ia32_vfmaddpd256(a.lo, b.lo, c.lo), __builtin_ia32_vfmaddpd256(a.hi, b.hi, c.hi));
+}
+#define FMA_doubles FMA_doubles
+#endif
+
 #define STORE_SOME(type, address, value, mask) do {                         \
     union { VECTOR(type) vector; type one[LANES]; } values = {value};       \
     union { longs vector; long one[LANES]; } masks = {mask};                \

@@ -16,7 +16,7 @@ _INSTRUCTIONS = {"sqrt": "SQRT", "abs": "ABS", "copysign": "COPYSIGN"}  # define
 
 # The most lanes that one call may take. With more, PoCL 3.0's library lets a zero or a large number in one lane spoil
 # the others, or never returns.
-_MOST_LANES = {("pow", Type.DOUBLE): 4, ("fmod", Type.DOUBLE): 1, ("fmod", Type.FLOAT): 1}
+_MOST_LANES = {("fmod", Type.DOUBLE): 1, ("fmod", Type.FLOAT): 1}
 _MOST_LANES |= {(op, Type.FLOAT): 1 for op in ("sin", "cos", "tan")}
 
 REPEATS_OPERANDS = frozenset(("max", "min", "quotient", "mod", "abs", "ipow", *(op for op, _ in _MOST_LANES)))
@@ -96,6 +96,8 @@ class Spelling:
             return self._integer(op, a, b, wide)
         if op in _INSTRUCTIONS and type_ is Type.DOUBLE:
             return f"{_INSTRUCTIONS[op]}_double{'s' * wide}({', '.join(args)})"
+        if op == "pow" and wide and type_ is Type.DOUBLE:
+            return f"POW_doubles({a}, {b})"
         if wide and (most := _MOST_LANES.get((op, type_), self.lanes)) < self.lanes:
             pieces = zip(*(self.parts(f"({arg})", most) for arg in args), strict=True)
             return self.vector(COMPUTED[type_], [f"{op}({', '.join(piece)})" for piece in pieces])

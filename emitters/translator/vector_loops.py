@@ -1,4 +1,4 @@
-"""Inner loops that are marked `vector`. On a CPU they can take the lanes, while the nest's own iterations stay scalar."""
+"""Inner loops that are marked `vector`. On a CPU they can take the lanes, while the nest's iterations stay scalar."""
 
 from functools import lru_cache
 

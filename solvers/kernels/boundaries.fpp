@@ -37,24 +37,29 @@ contains
     end subroutine copy_from
 
     !> The halo cell at place p on the axis copies the cell at origin + stride*p: a stride of 1 wraps around, -1 mirrors
-    !> and 0 repeats. Its image in a wall is at mirror - p. Beyond the axis of a cylindrical grid, the source lies
-    !> `half_turn` cells further around.
-    pure subroutine copy_cell(field, rule, base, i, j, k, axis, origin, stride, mirror, half_turn)
+    !> and 0 repeats. Its image in a wall is at mirror - p.
+    pure subroutine copy_along_x(field, rule, base, i, j, k, origin, stride, mirror)
+        $:GPU_ROUTINE(parallelism='[seq]')
+        real(wp), intent(inout), contiguous :: field(i0:, j0:, k0:, :)
+        real(wp), intent(in), contiguous :: rule(:, :)
+        integer, intent(in) :: base, i, j, k, origin, stride, mirror
+
+        call copy_from(field, rule, base, i, j, k, origin + stride*i, j, k, mirror - i, j, k)
+    end subroutine copy_along_x
+
+    !> The same along y or z. Beyond the axis of a cylindrical grid, the source lies `half_turn` cells further around.
+    pure subroutine copy_across_x(field, rule, base, i, j, k, axis, origin, stride, mirror, half_turn)
         $:GPU_ROUTINE(parallelism='[seq]')
         real(wp), intent(inout), contiguous :: field(i0:, j0:, k0:, :)
         real(wp), intent(in), contiguous :: rule(:, :)
         integer, intent(in) :: base, i, j, k, axis, origin, stride, mirror, half_turn
         integer :: around
 
-        if (along(axis, 1) == 1) then
-            call copy_from(field, rule, base, i, j, k, origin + stride*i, j, k, mirror - i, j, k)
-        else  ! apart from x, so that whole rows are copied at once
-            around = k + merge(half_turn, -half_turn, k <= half_turn)
-            call copy_from(field, rule, base, i, j, k, i, merge(origin + stride*j, j, axis == 2), &
-                           merge(around, origin + stride*k, axis == 2), i, merge(mirror - j, j, axis == 2), &
-                           merge(k, mirror - k, axis == 2))
-        end if
-    end subroutine copy_cell
+        around = k + merge(half_turn, -half_turn, k <= half_turn)
+        call copy_from(field, rule, base, i, j, k, i, merge(origin + stride*j, j, axis == 2), &
+                       merge(around, origin + stride*k, axis == 2), i, merge(mirror - j, j, axis == 2), &
+                       merge(k, mirror - k, axis == 2))
+    end subroutine copy_across_x
 
     subroutine fill_halo(field, rule, base, axis, origin, stride, mirror, half_turn, i_low, i_high, j_low, j_high, k_low, k_high)
         real(wp), intent(inout), contiguous :: field(i0:, j0:, k0:, :)
@@ -62,15 +67,28 @@ contains
         integer, intent(in) :: base, axis, origin, stride, mirror, half_turn, i_low, i_high, j_low, j_high, k_low, k_high
         integer :: i, j, k
 
-        $:GPU_PARALLEL_LOOP(collapse=3)
-        do k = k_low, k_high
-            do j = j_low, j_high
-                do i = i_low, i_high
-                    call copy_cell(field, rule, base, i, j, k, axis, origin, stride, mirror, half_turn)
+        if (along(axis, 1) == 1) then  ! a row of this halo is too short to share out
+            $:GPU_PARALLEL_LOOP(collapse=2, private='[i]')
+            do k = k_low, k_high
+                do j = j_low, j_high
+                    $:GPU_LOOP(parallelism='[seq]')
+                    do i = i_low, i_high
+                        call copy_along_x(field, rule, base, i, j, k, origin, stride, mirror)
+                    end do
                 end do
             end do
-        end do
-        $:END_GPU_PARALLEL_LOOP()
+            $:END_GPU_PARALLEL_LOOP()
+        else
+            $:GPU_PARALLEL_LOOP(collapse=3)
+            do k = k_low, k_high
+                do j = j_low, j_high
+                    do i = i_low, i_high
+                        call copy_across_x(field, rule, base, i, j, k, axis, origin, stride, mirror, half_turn)
+                    end do
+                end do
+            end do
+            $:END_GPU_PARALLEL_LOOP()
+        end if
     end subroutine fill_halo
 
     !> The same for a part of a boundary, where `covers` is 1. If `holds`, the cells take the values `held` instead.
@@ -97,8 +115,10 @@ contains
                             do v = 1, size(held, 4)
                                 field(i, j, k, base + v) = held(a, b, c, v)
                             end do
+                        else if (along(axis, 1) == 1) then
+                            call copy_along_x(field, rule, base, i, j, k, origin, stride, mirror)
                         else
-                            call copy_cell(field, rule, base, i, j, k, axis, origin, stride, mirror, 0)
+                            call copy_across_x(field, rule, base, i, j, k, axis, origin, stride, mirror, 0)
                         end if
                     end if
                 end do

@@ -297,6 +297,17 @@ contains
         end do
     end subroutine set_outer_face
 
+    !> The cell at place `edge` on the axis, and at (p, q) on the other two.
+    pure subroutine edge_cell(axis, edge, p, q, i, j, k)
+        $:GPU_ROUTINE(parallelism='[seq]')
+        integer, intent(in) :: axis, edge, p, q
+        integer, intent(out) :: i, j, k
+
+        i = merge(edge, p, axis == 1)
+        j = merge(edge, merge(p, q, axis == 1), axis == 2)
+        k = merge(edge, q, axis == 3)
+    end subroutine edge_cell
+
     !> One side of the block. Its edge cells are at place `edge` on the axis, and the next ones at edge + inward.
     !> `flux` may hold only the faces near the sides, with this side's `shift` places earlier than in the whole field.
     subroutine close_side(flux, prim, constants, slope_weights, flux_weights, far, gap, holds_velocity, boundary, width, &
@@ -308,26 +319,24 @@ contains
         logical, intent(in) :: holds_velocity
         integer, intent(in) :: boundary, axis, edge, inward, shift, nx, ny, nz
         real(wp) :: gain(num_carried)
-        integer :: i, j, k
+        integer :: i, j, k, p, q
 
         if (inner_faces > 0) then
-            $:GPU_PARALLEL_LOOP(collapse=3)
-            do k = merge(edge, 1, axis == 3), merge(edge, nz, axis == 3)
-                do j = merge(edge, 1, axis == 2), merge(edge, ny, axis == 2)
-                    do i = merge(edge, 1, axis == 1), merge(edge, nx, axis == 1)
-                        call interpolate_inner_faces(flux, prim, constants, flux_weights, i, j, k, axis, inward, shift)
-                    end do
+            $:GPU_PARALLEL_LOOP(collapse=2, private='[i, j, k]')
+            do q = 1, merge(ny, nz, axis == 3)
+                do p = 1, merge(ny, nx, axis == 1)
+                    call edge_cell(axis, edge, p, q, i, j, k)
+                    call interpolate_inner_faces(flux, prim, constants, flux_weights, i, j, k, axis, inward, shift)
                 end do
             end do
             $:END_GPU_PARALLEL_LOOP()
         end if
-        $:GPU_PARALLEL_LOOP(collapse=3, private='[gain]')
-        do k = merge(edge, 1, axis == 3), merge(edge, nz, axis == 3)
-            do j = merge(edge, 1, axis == 2), merge(edge, ny, axis == 2)
-                do i = merge(edge, 1, axis == 1), merge(edge, nx, axis == 1)
-                    call edge_rates(prim, constants, slope_weights, far, gap, holds_velocity, boundary, i, j, k, axis, inward, gain)
-                    call set_outer_face(flux, gain, width, i, j, k, axis, inward, shift)
-                end do
+        $:GPU_PARALLEL_LOOP(collapse=2, private='[gain, i, j, k]')
+        do q = 1, merge(ny, nz, axis == 3)
+            do p = 1, merge(ny, nx, axis == 1)
+                call edge_cell(axis, edge, p, q, i, j, k)
+                call edge_rates(prim, constants, slope_weights, far, gap, holds_velocity, boundary, i, j, k, axis, inward, gain)
+                call set_outer_face(flux, gain, width, i, j, k, axis, inward, shift)
             end do
         end do
         $:END_GPU_PARALLEL_LOOP()

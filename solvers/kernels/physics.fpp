@@ -27,6 +27,9 @@
 #!
 #! Cell (i, j, k) in the sweep along one axis, whose part of the velocity's divergence is `expansion`:
 #!   on_rates       (prim, dx, dy, dz, radius, constants, i, j, k, axis, expansion | gain)
+#!
+#! A cell whose `rate` holds the transport along all axes. Here `w` and `rate` have all `num_vars` entries:
+#!   on_sources     (w, constants | rate)                      what the model's `add_sources` adds, if it needs no more
 
 #:def use_each(hook)
 #:for module in getvar(hook, '').split()

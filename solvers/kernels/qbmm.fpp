@@ -117,7 +117,7 @@ contains
     end subroutine compress_nodes
 
     !> Adds n times the means of d(r**a * rdot**b)/dt to `rate`, which arrives holding what transport does.
-    pure subroutine add_moment_rates(w, constants, rate)
+    pure subroutine on_sources(w, constants, rate)
         $:GPU_ROUTINE(parallelism='[seq]')
         real(wp), intent(in) :: w(num_vars)
         real(wp), intent(in), contiguous :: constants(:, :)
@@ -147,7 +147,7 @@ contains
             end do
             if (.not. polytropic) call compress_nodes(w, constants, bin, r, rdot, deviation, rate)
         end do
-    end subroutine add_moment_rates
+    end subroutine on_sources
 
     !> Leaves each cell's averages in `prim`, for the fluxes.
     subroutine store_averages(prim, constants, nx, ny, nz)
@@ -192,7 +192,7 @@ contains
                         rate(v) = 0.0_wp
                         if (v >= last_fraction .and. v <= num_carried) rate(v) = rhs(i, j, k, v)
                     end do
-                    call add_moment_rates(w, constants, rate)
+                    call on_sources(w, constants, rate)
                     $:GPU_LOOP(parallelism='[seq]')
                     do v = last_fraction, num_vars
                         rhs(i, j, k, v) = rate(v)

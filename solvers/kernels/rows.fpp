@@ -14,6 +14,7 @@ module rows
     use reconstruction, only: place_on
     use runge_kutta, only: advance_cell
     use ${getvar('FACE_MODULE', 'godunov')}$, only: edge_values, flux_between, group_size, num_edge_values
+    $:use_each('ON_SOURCES')
     implicit none
 
     integer, parameter :: row_room = ${getvar('ROW_ROOM', 136)}$, tile_rows = ${getvar('TILE_ROWS', 16)}$
@@ -136,22 +137,25 @@ contains
         end do
     end subroutine gather_rates
 
-    !> Where a model has sources to add, the rates go to `rhs`, and the stage is left to `advance_stage`.
-    pure subroutine finish_row(state, start, rhs, first, count, j, k, own, earlier, dt, rates)
+    !> Where a model adds sources in a kernel of its own, the rates go to `rhs`, and the stage is left to `advance_stage`.
+    pure subroutine finish_row(state, start, rhs, prim, constants, first, count, j, k, own, earlier, dt, rates)
         $:GPU_ROUTINE(parallelism='[vector]')
         real(wp), intent(inout), contiguous :: state(:, :, :, :), start(:, :, :, :), rhs(:, :, :, :)
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :)
         integer, intent(in) :: first, count, j, k, own, earlier
         real(wp), intent(in) :: dt, rates(row_room, num_carried)
-        real(wp) :: rate(num_vars)
+        real(wp) :: w(num_vars), rate(num_vars)
         integer :: n
 
-        $:GPU_LOOP(parallelism='[vector]', private='[rate]')
+        $:GPU_LOOP(parallelism='[vector]', private='[w, rate]')
         do n = 1, count
             rate = 0.0_wp
             rate(:num_carried) = rates(n, :)
             if (stores_rates) then
                 rhs(first + n - 1, j, k, :num_carried) = rate(:num_carried)
             else
+                w = prim(first + n - 1, j, k, :num_vars)
+                $:each('ON_SOURCES', 'w, constants, rate')
                 call advance_cell(state, start, first + n - 1, j, k, rate, own, earlier, dt)
             end if
         end do
@@ -205,7 +209,8 @@ contains
                     call gather_rates(prim, dx, dy, dz, radius, constants, low(1), count, j, k, axis, &
                                       fluxes(:, :, old), fluxes(:, :, new), rates)
                 end do
-                if (j >= low(2) .and. k >= low(3)) call finish_row(state, start, rhs, low(1), count, j, k, own, earlier, dt, rates)
+                if (j < low(2) .or. k < low(3)) cycle
+                call finish_row(state, start, rhs, prim, constants, low(1), count, j, k, own, earlier, dt, rates)
             end block
         end do
     end subroutine advance_tile

@@ -44,6 +44,7 @@ class Model:
     constants: Sequence[ArrayLike] = ()  # rows for the kernels' table: a value, or one for each fluid or size
     num_derived = num_reconstructed = num_scratch = 0  # entries of `prim`, as `Claim` describes them
     has_stress = False  # whether it adds to the flux of momentum and energy that boundaries leave alone
+    has_source_hook = False  # whether `on_sources` in its modules does all that `add_sources` does
     packs_last_fraction = packs_primitives = True  # in the golden format; the second only in 1D
     field_names: Sequence[str] = ()  # of what a save must hold for each cell, besides the variables
     departures: Sequence[str] = ()  # where following MFC changes this case's result
@@ -115,8 +116,8 @@ class Model:
         """In place of `after_fluxes`, before the transport: fills what `attach` put in `flow.given_faces`."""
 
     @property
-    def has_sources(self) -> bool:
-        return type(self).add_sources is not Model.add_sources
+    def needs_rhs(self) -> bool:
+        return type(self).add_sources is not Model.add_sources and not self.has_source_hook
 
     def add_sources(self, flow: Flow, stage: Stage) -> None:
         """When `rhs` holds the transport along all axes. With the fallback, this and `after_fluxes` may be repeated."""

@@ -35,7 +35,9 @@ class Qbmm(BubblyLiquid):
         Key("sigV", float, "spread of the wall speed, in units of sqrt(p0ref/rho0ref)", at_least=0),
         Key("rhoRV", float, "correlation of the two, for dist_type = 1", 0.0, at_least=-1, at_most=1),
     )
+    modules = (*BubblyLiquid.modules, "qbmm")
     num_derived = 3
+    has_source_hook = True
 
     @classmethod
     def is_used(cls, case: Case) -> bool:

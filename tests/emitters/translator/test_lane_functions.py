@@ -1,5 +1,7 @@
 """A lane's result does not depend on what the other lanes hold."""
 
+from decimal import Decimal
+
 import numpy as np
 import pytest
 from support.kernels import backend, launch, one_kernel
@@ -37,3 +39,16 @@ def test_every_function_gives_each_lane_its_scalar_value(tmp_path, real):
         for call, one, other in zip(CALLS, found, expected, strict=True):
             limits = np.finfo(real)
             np.testing.assert_allclose(one, other, 20 * limits.eps, limits.tiny, err_msg=f"{call} in {lanes} lanes")
+
+
+@pytest.mark.parametrize("lanes", ["4", "8"])
+def test_a_power_is_right_to_two_units_in_the_last_place(tmp_path, lanes):
+    random = np.random.default_rng(1)
+    bases = np.r_[10 ** random.uniform(-9, 9, CELLS), random.uniform(0.6, 1.5, CELLS), 1.0, 2.0, 4.0, 7.0]
+    exponents = np.r_[random.uniform(-32, 32, 2 * CELLS), 4.2, 10.0, 0.5, 0.0]
+    path = one_kernel(tmp_path, "y(i) = x(i - 1)**y(i)")
+    found = launch(lanes, path, "k", x=bases, y=exponents, n=len(bases))["y"]
+    exact = [Decimal(base) ** Decimal(exponent) for base, exponent in zip(bases, exponents, strict=True)]
+    errors = [abs(Decimal(value) - each) / Decimal(np.spacing(value)) for value, each in zip(found, exact, strict=True)]
+    assert max(errors) < 2, float(max(errors))
+    assert list(found[-4:]) == [1, 1024, 2, 1]

@@ -86,6 +86,11 @@ class Flow:
     def flux(self) -> DeviceArray:
         return self._field("flux")
 
+    @property
+    def works_in_rows(self) -> bool:
+        """Whether a kernel's inner vector loops are fast here: on a CPU, where the back end writes the vectors itself."""
+        return self.backend.lanes > 1
+
     def halo_on(self, axis: int) -> int:
         return self.storage.halo if axis < self.grid.num_dims else 0
 

@@ -60,8 +60,8 @@ class Rows:
         nothing = backend.allocate((1, 1, 1, 1))
         given = [flow.given_faces.get(axis) for axis in range(3)]
         ends = [
-            (sweep["open_low"], sweep["open_high"], *(faces.depths if faces else (0, 0)))
-            for sweep, faces in zip(flow.sweeps, given, strict=False)
+            (count, sweep["open_low"], sweep["open_high"], *(faces.depths if faces else (0, 0)))
+            for count, sweep, faces in zip(cells, flow.sweeps, given, strict=False)
         ]
         self._arguments: dict[str, Argument] = {
             "rhs": flow.rhs if stores_rates else backend.allocate((1, 1, 1, 1)),

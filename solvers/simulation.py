@@ -198,7 +198,7 @@ class Simulation:
     def _rows_if_faster(self) -> Rows | None:
         flow, models = self.flow, self.problem.models
         limits = tile_limits(self.problem.num_face_values)
-        if flow.backend.lanes == 1 or limits is None or any(model.reads_fluxes for model in models):
+        if not flow.works_in_rows or limits is None or any(model.reads_fluxes for model in models):
             return None
         return Rows(flow, limits, any(model.needs_rhs for model in models))
 

@@ -2,8 +2,8 @@
 
 !> The flux through every face along one axis, by the case's scheme. The states at a face never reach memory.
 !>
-!> A scheme's module has two steps. `edge_values` gives one group of the values at one edge of a cell: `group_size` of
-!> the `num_edge_values`. `flux_between` takes all those of the two edges that meet at a face.
+!> A scheme's module has two steps. `edge_values` gives `group_size` of the `num_edge_values` at one edge of a cell, from
+!> the one after `base` on. `flux_between` takes all those of the two edges that meet at a face.
 module face_flux
     use switches
     use faces
@@ -11,7 +11,18 @@ module face_flux
     use ${getvar('FACE_MODULE', 'godunov')}$, only: edge_values, flux_between, group_size, num_edge_values
     implicit none
 
+    integer, parameter :: num_groups = (num_edge_values + group_size - 1)/group_size
+
 contains
+
+    !> The last group may overlap the one before it.
+    pure function group_base(group)
+        $:GPU_ROUTINE(parallelism='[seq]')
+        integer, intent(in) :: group
+        integer :: group_base
+
+        group_base = min((group - 1)*group_size, num_edge_values - group_size)
+    end function group_base
 
     !> The flux through the face after cell (i, j, k).
     pure subroutine flux_after(prim, dx, dy, dz, radius, constants, weno_table, tuning, i, j, k, axis, open_low, open_high, f)
@@ -21,14 +32,19 @@ contains
         integer, intent(in) :: i, j, k, axis, open_low, open_high
         real(wp), intent(out) :: f(num_fluxes)
         real(wp) :: edge_l(num_edge_values), edge_r(num_edge_values), values(group_size)
-        integer :: group
+        integer :: group, base, v
 
-        do group = 1, num_edge_values/group_size
-            call edge_values(prim, constants, weno_table, tuning, i, j, k, axis, 1, group, values)
-            edge_l((group - 1)*group_size + 1:group*group_size) = values
+        do group = 1, num_groups
+            base = group_base(group)
+            call edge_values(prim, constants, weno_table, tuning, i, j, k, axis, 1, base, values)
+            do v = 1, group_size
+                edge_l(base + v) = values(v)
+            end do
             call edge_values(prim, constants, weno_table, tuning, i + along(axis, 1), j + along(axis, 2), k + along(axis, 3), &
-                             axis, -1, group, values)
-            edge_r((group - 1)*group_size + 1:group*group_size) = values
+                             axis, -1, base, values)
+            do v = 1, group_size
+                edge_r(base + v) = values(v)
+            end do
         end do
         call flux_between(prim, dx, dy, dz, radius, constants, i, j, k, axis, open_low, open_high, edge_l, edge_r, f)
     end subroutine flux_after

@@ -8,25 +8,31 @@ module godunov
     use directions, only: along, unit_normal
     use reconstruction, only: close_open_face, edge_value, place_on
     use ${getvar('RIEMANN_MODULE', 'hllc')}$, only: riemann_flux
+    $:use_each('ON_ENTRY')
     $:use_each('ON_SIDES')
     $:use_each('ON_FACE')
     implicit none
 
-    ! An edge has the carried variables, and then the entries that models want reconstructed. Each is a group of its own.
-    integer, parameter :: num_edge_values = num_carried + num_sided - num_filled, group_size = 1
+    ! An edge has the carried variables, and then the entries that models want reconstructed. One alone is a chain of
+    ! operations that each wait for the last, so a group has two or three to work on side by side.
+    integer, parameter :: num_edge_values = num_carried + num_sided - num_filled
+    integer, parameter :: group_size = merge(3, 2, mod(num_edge_values, 6) == 3)
 
 contains
 
-    pure subroutine edge_values(prim, constants, weno_table, tuning, i, j, k, axis, towards, group, values)
+    pure subroutine edge_values(prim, constants, weno_table, tuning, i, j, k, axis, towards, base, values)
         $:GPU_ROUTINE(parallelism='[seq]')
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), weno_table(i0:, :, :), tuning(:)
-        integer, intent(in) :: i, j, k, axis, towards, group
+        integer, intent(in) :: i, j, k, axis, towards, base
         real(wp), intent(out) :: values(group_size)
-        integer :: v
+        integer :: n, v
 
-        v = group
-        if (num_edge_values > num_carried) v = merge(group, group - num_carried + num_filled, group <= num_carried)
-        values(1) = edge_value(prim, weno_table, tuning, i, j, k, v, axis, towards)
+        do n = 1, group_size
+            v = base + n
+            if (num_edge_values > num_carried) v = merge(v, v - num_carried + num_filled, v <= num_carried)
+            $:each('ON_ENTRY', 'axis, v')
+            values(n) = edge_value(prim, weno_table, tuning, i, j, k, v, axis, towards)
+        end do
     end subroutine edge_values
 
     !> The flux through the face after cell (i, j, k), from the two edges that meet there.

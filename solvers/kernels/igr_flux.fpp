@@ -66,10 +66,10 @@ contains
         end do
     end subroutine cell_values
 
-    pure subroutine edge_values(prim, constants, weno_table, tuning, i, j, k, axis, towards, group, values)
+    pure subroutine edge_values(prim, constants, weno_table, tuning, i, j, k, axis, towards, base, values)
         $:GPU_ROUTINE(parallelism='[seq]')
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), weno_table(i0:, :, :), tuning(:)
-        integer, intent(in) :: i, j, k, axis, towards, group
+        integer, intent(in) :: i, j, k, axis, towards, base
         real(wp), intent(out) :: values(group_size)
         real(wp) :: of_cell(num_edge_values)
         integer :: s

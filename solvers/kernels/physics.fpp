@@ -19,6 +19,7 @@
 #!   on_time_step   (w, constants, gas, width | time)          further limits on the step in a cell of that width
 #!
 #! The face after cell (i, j, k):
+#!   on_entry       (axis | v)                                                        the entry of `prim` to reconstruct
 #!   on_sides       (prim, dx, dy, dz, constants, i, j, k, axis | left, right)        the reconstructed states
 #!   on_outer_waves (constants | s_l, s_r)                                            the bounds of HLL's fan
 #!   on_contact     (w, constants, gas, normal, contact | face, f)                    HLLC's flux, from the upwind side

@@ -3,7 +3,7 @@
 
 !> A whole stage in one pass over memory, for a processor with caches. It has the formulas of `face_flux`, `divergence`
 !> and `runge_kutta` in another order: a tile of cells is worked through row by row, each cell is reconstructed once for
-!> both its edges, and edges, fluxes and rates wait in small buffers until the neighbouring row needs them.
+!> both its edges, and edges and fluxes wait in small buffers until the neighbouring row needs them.
 !>
 !> A row is `count` cells from (first, j, k) on. Along x it is longer by the cells and the face beyond its ends.
 module rows
@@ -11,9 +11,9 @@ module rows
     use faces
     use directions, only: along
     use divergence, only: cell_rates
+    use face_flux, only: edge_values, flux_between, group_base, group_size, num_edge_values, num_groups
     use reconstruction, only: place_on
     use runge_kutta, only: advance_cell
-    use ${getvar('FACE_MODULE', 'godunov')}$, only: edge_values, flux_between, group_size, num_edge_values
     $:use_each('ON_SOURCES')
     implicit none
 
@@ -23,8 +23,8 @@ module rows
     ! The buffers have a slot for the row along x, two that take turns along y, and a ring of a tile's rows along z.
     integer, parameter :: num_slots = merge(1, merge(3, 4 + tile_rows, num_dims == 2), num_dims == 1)
 
-    ! Rows of `ends`, which has a column for each axis: the open faces, and how many at each end a boundary gives.
-    integer, parameter :: open_low = 1, open_high = 2, given_low = 3, given_high = 4
+    ! Rows of `ends`, which has a column for each axis: its last face, its open ones, and how many each boundary gives.
+    integer, parameter :: last_face = 1, open_low = 2, open_high = 3, given_low = 4, given_high = 5
 
 contains
 
@@ -35,25 +35,27 @@ contains
         real(wp), intent(inout) :: lows(row_room, num_edge_values), highs(row_room, num_edge_values)
         integer :: group
 
-        do group = 1, num_edge_values/group_size
-            call reconstruct_group(prim, constants, weno_table, tuning, first, count, j, k, axis, group, lows, highs)
+        do group = 1, num_groups
+            call reconstruct_group(prim, constants, weno_table, tuning, first, count, j, k, axis, group_base(group), lows, highs)
         end do
     end subroutine reconstruct_row
 
-    pure subroutine reconstruct_group(prim, constants, weno_table, tuning, first, count, j, k, axis, group, lows, highs)
+    pure subroutine reconstruct_group(prim, constants, weno_table, tuning, first, count, j, k, axis, base, lows, highs)
         $:GPU_ROUTINE(parallelism='[vector]')
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), weno_table(i0:, :, :), tuning(:)
-        integer, intent(in) :: first, count, j, k, axis, group
+        integer, intent(in) :: first, count, j, k, axis, base
         real(wp), intent(inout) :: lows(row_room, num_edge_values), highs(row_room, num_edge_values)
         real(wp) :: low(group_size), high(group_size)
-        integer :: n
+        integer :: n, v
 
-        $:GPU_LOOP(parallelism='[vector]', private='[low, high]')
+        $:GPU_LOOP(parallelism='[vector]', private='[low, high, v]')
         do n = 1, count
-            call edge_values(prim, constants, weno_table, tuning, first + n - 1, j, k, axis, 1, group, high)
-            call edge_values(prim, constants, weno_table, tuning, first + n - 1, j, k, axis, -1, group, low)
-            highs(n, (group - 1)*group_size + 1:group*group_size) = high
-            lows(n, (group - 1)*group_size + 1:group*group_size) = low
+            call edge_values(prim, constants, weno_table, tuning, first + n - 1, j, k, axis, 1, base, high)
+            call edge_values(prim, constants, weno_table, tuning, first + n - 1, j, k, axis, -1, base, low)
+            do v = 1, group_size
+                highs(n, base + v) = high(v)
+                lows(n, base + v) = low(v)
+            end do
         end do
     end subroutine reconstruct_group
 
@@ -95,17 +97,17 @@ contains
     end subroutine take_faces
 
     !> Along its axis, each of the three arrays holds only the faces that the two boundaries give, in their order.
-    pure subroutine take_given_faces(given_x, given_y, given_z, ends, cells, first, count, j, k, axis, fluxes)
+    pure subroutine take_given_faces(given_x, given_y, given_z, ends, first, count, j, k, axis, fluxes)
         $:GPU_ROUTINE(parallelism='[vector]')
         real(wp), intent(in), contiguous, dimension(0:, face_j0:, face_k0:, :) :: given_x, given_y, given_z
         integer, intent(in), contiguous :: ends(:, :)
-        integer, intent(in) :: cells, first, count, j, k, axis
+        integer, intent(in) :: first, count, j, k, axis
         real(wp), intent(inout) :: fluxes(row_room, num_fluxes)
         integer :: side, lowest, highest, shift
 
         do side = 1, 2
-            lowest = merge(0, cells + 1 - ends(given_high, axis), side == 1)
-            highest = merge(ends(given_low, axis) - 1, cells, side == 1)
+            lowest = merge(0, ends(last_face, axis) + 1 - ends(given_high, axis), side == 1)
+            highest = merge(ends(given_low, axis) - 1, ends(last_face, axis), side == 1)
             shift = merge(0, lowest - ends(given_low, axis), side == 1)
             if (along(axis, 1) == 1) then
                 call take_faces(given_x, first - shift, j, k, max(lowest - first + 1, 1), min(highest - first + 1, count), fluxes)
@@ -117,40 +119,36 @@ contains
         end do
     end subroutine take_given_faces
 
-    !> The first axis starts the rates; the others add to them.
-    pure subroutine gather_rates(prim, dx, dy, dz, radius, constants, first, count, j, k, axis, earlier, later, rates)
-        $:GPU_ROUTINE(parallelism='[vector]')
-        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:), constants(:, :)
-        integer, intent(in) :: first, count, j, k, axis
-        real(wp), intent(in) :: earlier(row_room, num_fluxes), later(row_room, num_fluxes)
-        real(wp), intent(inout) :: rates(row_room, num_carried)
-        real(wp) :: before(num_fluxes), after(num_fluxes), gain(num_carried)
-        integer :: n
+    !> The slot for a row's edges or fluxes along the axis: its own, or with `back` that of the row before it there.
+    !> `height` is the tile's along y.
+    pure function slot_of(axis, j, k, height, back)
+        $:GPU_ROUTINE(parallelism='[seq]')
+        integer, intent(in) :: axis, j, k, height, back
+        integer :: slot_of
 
-        $:GPU_LOOP(parallelism='[vector]', private='[before, after, gain]')
-        do n = 1, count
-            before = earlier(n, :)
-            after = later(n + along(axis, 1), :)
-            call cell_rates(prim, dx, dy, dz, radius, constants, first + n - 1, j, k, axis, before, after, gain)
-            if (axis > 1) gain = gain + rates(n, :)
-            rates(n, :) = gain
-        end do
-    end subroutine gather_rates
+        slot_of = place_on(axis, 1, 2, 4) + modulo(place_on(axis, 0, j, k*height + j) + back, place_on(axis, 1, 2, height + 1))
+    end function slot_of
 
     !> Where a model adds sources in a kernel of its own, the rates go to `rhs`, and the stage is left to `advance_stage`.
-    pure subroutine finish_row(state, start, rhs, prim, constants, first, count, j, k, own, earlier, dt, rates)
+    pure subroutine finish_row(state, start, rhs, prim, dx, dy, dz, radius, constants, first, count, j, k, height, &
+                               own, earlier, dt, fluxes)
         $:GPU_ROUTINE(parallelism='[vector]')
         real(wp), intent(inout), contiguous :: state(:, :, :, :), start(:, :, :, :), rhs(:, :, :, :)
-        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :)
-        integer, intent(in) :: first, count, j, k, own, earlier
-        real(wp), intent(in) :: dt, rates(row_room, num_carried)
-        real(wp) :: w(num_vars), rate(num_vars)
-        integer :: n
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:), constants(:, :)
+        integer, intent(in) :: first, count, j, k, height, own, earlier
+        real(wp), intent(in) :: dt, fluxes(row_room, num_fluxes, num_slots)
+        real(wp) :: before(num_fluxes), after(num_fluxes), gain(num_carried), w(num_vars), rate(num_vars)
+        integer :: n, axis
 
-        $:GPU_LOOP(parallelism='[vector]', private='[w, rate]')
+        $:GPU_LOOP(parallelism='[vector]', private='[before, after, gain, w, rate, axis]')
         do n = 1, count
             rate = 0.0_wp
-            rate(:num_carried) = rates(n, :)
+            do axis = 1, num_dims
+                before = fluxes(n, :, slot_of(axis, j, k, height, 1))
+                after = fluxes(n + along(axis, 1), :, slot_of(axis, j, k, height, 0))
+                call cell_rates(prim, dx, dy, dz, radius, constants, first + n - 1, j, k, axis, before, after, gain)
+                rate(:num_carried) = merge(gain, gain + rate(:num_carried), axis == 1)
+            end do
             if (stores_rates) then
                 rhs(first + n - 1, j, k, :num_carried) = rate(:num_carried)
             else
@@ -175,42 +173,33 @@ contains
         real(wp), intent(in) :: dt
         integer, parameter :: early_y = merge(2, 0, num_dims > 1), early_z = merge(2, 0, num_dims > 2)
         real(wp) :: lows(row_room, num_edge_values), highs(row_room, num_edge_values, num_slots)
-        real(wp) :: fluxes(row_room, num_fluxes, num_slots), rates(row_room, num_carried)
-        integer :: count, height, row
+        real(wp) :: fluxes(row_room, num_fluxes, num_slots)
+        integer :: height, row
 
-        count = high(1) - low(1) + 1
         height = high(2) - low(2) + 1
         do row = 0, (height + early_y)*(high(3) - low(3) + 1 + early_z) - 1
             block
-                integer :: j, k, axis, beyond, lead, turn, turns, old, new, cells
+                integer :: j, k, axis
 
                 j = low(2) - early_y + mod(row, height + early_y)
                 k = low(3) - early_z + row/(height + early_y)
                 do axis = 1, num_dims
                     if (j < low(2) .and. axis /= 2 .or. k < low(3) .and. axis /= 3) cycle
-                    beyond = along(axis, 1)
-                    lead = place_on(axis, 0, j - low(2), k - low(3))
-                    turn = place_on(axis, 0, j + early_y, (k + early_z)*height + j)
-                    turns = place_on(axis, 1, 2, height + 1)
-                    new = place_on(axis, 1, 2, 4) + mod(turn, turns)
-                    old = place_on(axis, 1, 2, 4) + mod(turn + 1, turns)
-
-                    call reconstruct_row(prim, constants, weno_table, tuning, low(1) - beyond, count + 2*beyond, &
-                                         j + along(axis, 2), k + along(axis, 3), axis, lows, highs(:, :, new))
-                    if (lead < -1) cycle
-                    call solve_row(prim, dx, dy, dz, radius, constants, ends, low(1) - beyond, count + beyond, j, k, axis, &
-                                   highs(:, :, old), lows, fluxes(:, :, new))
-                    if (has_given_faces) then
-                        cells = place_on(axis, size(state, 1), size(state, 2), size(state, 3))
-                        call take_given_faces(given_x, given_y, given_z, ends, cells, low(1) - beyond, count + beyond, j, k, &
-                                              axis, fluxes(:, :, new))
-                    end if
-                    if (lead < 0) cycle
-                    call gather_rates(prim, dx, dy, dz, radius, constants, low(1), count, j, k, axis, &
-                                      fluxes(:, :, old), fluxes(:, :, new), rates)
+                    associate (first => low(1) - along(axis, 1), count => high(1) - low(1) + 1 + along(axis, 1), &
+                               own_slot => slot_of(axis, j, k, height, 0))
+                        call reconstruct_row(prim, constants, weno_table, tuning, first, count + along(axis, 1), &
+                                             j + along(axis, 2), k + along(axis, 3), axis, lows, highs(:, :, own_slot))
+                        if (j < low(2) - 1 .or. k < low(3) - 1) cycle
+                        call solve_row(prim, dx, dy, dz, radius, constants, ends, first, count, j, k, axis, &
+                                       highs(:, :, slot_of(axis, j, k, height, 1)), lows, fluxes(:, :, own_slot))
+                        if (has_given_faces) then
+                            call take_given_faces(given_x, given_y, given_z, ends, first, count, j, k, axis, fluxes(:, :, own_slot))
+                        end if
+                    end associate
                 end do
                 if (j < low(2) .or. k < low(3)) cycle
-                call finish_row(state, start, rhs, prim, constants, low(1), count, j, k, own, earlier, dt, rates)
+                call finish_row(state, start, rhs, prim, dx, dy, dz, radius, constants, low(1), high(1) - low(1) + 1, j, k, &
+                                height, own, earlier, dt, fluxes)
             end block
         end do
     end subroutine advance_tile

@@ -12,18 +12,60 @@ module viscosity
     implicit none
 
     logical, parameter :: reconstructed_gradients = ${flag('RECONSTRUCTED_GRADIENTS')}$
+    logical, parameter :: spares_a_pair = ${flag('VISCOUS_SCRATCH')}$  ! of derivatives at each face; see `on_entry`
+    integer, parameter :: gradient_base = ${getvar('VISCOUS_RECONSTRUCTED', 8)}$, spare_base = ${getvar('VISCOUS_SCRATCH', 8)}$
     integer, parameter :: fluid_shear = ${getvar('VISCOUS_CONSTANTS', 3)}$ + 1, fluid_bulk = fluid_shear + 1
 
 contains
 
-    !> Where `prim` holds the cells' derivative of velocity component c along direction d.
+    !> Where `prim` holds the cells' derivative of velocity component c along direction d. If a pair is spared, they run
+    !> xx, yy, zz, xy, yx, xz, zx among the entries that a face gets reconstructed, and yz, zy among the others.
     pure function gradient_slot(c, d)
         $:GPU_ROUTINE(parallelism='[seq]')
         integer, intent(in) :: c, d
         integer :: gradient_slot
 
-        gradient_slot = ${getvar('VISCOUS_RECONSTRUCTED', 8)}$ + c + (d - 1)*num_vels
+        if (.not. spares_a_pair) then
+            gradient_slot = gradient_base + c + (d - 1)*num_vels
+        else if (c == d) then
+            gradient_slot = gradient_base + c
+        else
+            gradient_slot = merge(spare_base, gradient_base + 2*(c + d) - 3, c + d == 5) + merge(1, 2, c < d)
+        end if
     end function gradient_slot
+
+    !> A face has no use for the pair that lies within it, so the pair of y and z takes that one's place.
+    pure subroutine on_entry(axis, v)
+        $:GPU_ROUTINE(parallelism='[seq]')
+        integer, intent(in) :: axis
+        integer, intent(inout) :: v
+
+        if (.not. spares_a_pair .or. axis == 1) return
+        if (v == gradient_slot(1, 5 - axis)) v = gradient_slot(2, 3)
+        if (v == gradient_slot(5 - axis, 1)) v = gradient_slot(3, 2)
+    end subroutine on_entry
+
+    !> From one side's `extra`. Of a pair that was spared it has other numbers, which no traction on that face feels.
+    pure subroutine side_gradient(extra, axis, gradient)
+        $:GPU_ROUTINE(parallelism='[seq]')
+        real(wp), intent(in) :: extra(num_extra)
+        integer, intent(in) :: axis
+        real(wp), intent(out) :: gradient(num_vels, num_vels)
+        integer :: c, d
+
+        gradient = 0.0_wp
+        do d = 1, merge(num_dims, 0, reconstructed_gradients)
+            do c = 1, num_vels
+                if (.not. (spares_a_pair .and. c + d == 5)) then
+                    gradient(c, d) = extra(gradient_slot(c, d) - num_vars)
+                else if (c < d) then
+                    gradient(c, d) = merge(extra(gradient_slot(1, 3) - num_vars), extra(gradient_slot(1, 2) - num_vars), axis == 2)
+                else
+                    gradient(c, d) = merge(extra(gradient_slot(3, 1) - num_vars), extra(gradient_slot(2, 1) - num_vars), axis == 2)
+                end if
+            end do
+        end do
+    end subroutine side_gradient
 
     !> `row` of the table `constants`, mixed by volume.
     pure function mixed_viscosity(w, constants, row) result(mu)
@@ -171,17 +213,11 @@ contains
         real(wp), intent(inout) :: face(num_face), f(num_fluxes)
         real(wp), dimension(num_vels, num_vels) :: gradient_l, gradient_r, gradient
         real(wp) :: normal(num_vels), u(num_vels), shear(2), bulk(2), r, hoop_l, hoop_r
-        integer :: c, d
+        integer :: c
 
         if (reconstructed_gradients) then
-            gradient_l = 0.0_wp
-            gradient_r = 0.0_wp
-            do d = 1, merge(num_dims, 0, reconstructed_gradients)
-                do c = 1, num_vels
-                    gradient_l(c, d) = extra_l(gradient_slot(c, d) - num_vars)
-                    gradient_r(c, d) = extra_r(gradient_slot(c, d) - num_vars)
-                end do
-            end do
+            call side_gradient(extra_l, axis, gradient_l)
+            call side_gradient(extra_r, axis, gradient_r)
             u = 0.5_wp*(left(first_vel:last_vel) + right(first_vel:last_vel))
         else
             call differenced_gradient(prim, dx, dy, dz, i, j, k, axis, gradient_l)

@@ -150,6 +150,19 @@ contains
         end do
     end function total_of
 
+    !> The mapped weights of two stencils, times a common factor that clears every division. They are sixth powers of
+    !> `beta`, which is therefore scaled to start at 1e-40. With `eps` = 1e-16 a jump may then be 1e34, as at fifth order.
+    pure function mapped_pair(beta, linear, eps) result(alpha)
+        $:GPU_ROUTINE(parallelism='[seq]')
+        real(wp), intent(in) :: beta(num_stencils), linear(num_stencils), eps
+        real(wp) :: alpha(num_stencils), p(num_stencils), q(num_stencils)
+
+        q = ((1.0e-40_wp/eps)*beta)**2
+        p = q(num_stencils:1:-1)
+        alpha = p*((linear*(1.0_wp - linear**2))*q**2 + (linear**2*(2.0_wp*linear - 1.0_wp))*(p*q) &
+                   + (linear**2*(1.0_wp - linear))*p**2)
+    end function mapped_pair
+
     !> The nonlinear weights, not yet normalised.
     pure subroutine nonlinear_weights(beta, linear, tuning, alpha)
         $:GPU_ROUTINE(parallelism='[seq]')
@@ -159,6 +172,10 @@ contains
         real(wp) :: divisor(num_stencils), tau, scale, omega, d
         integer :: s
 
+        if (weights == mapped_weights .and. num_stencils == 2) then
+            alpha = mapped_pair(beta, linear, tuning(smoothness_floor))
+            return
+        end if
         tau = abs(beta(num_stencils) - beta(1))
         if (weights == teno_weights) then
             alpha = (1.0_wp + tau/beta)**6

@@ -41,19 +41,23 @@ class Viscosity(Model):
         self._reconstructs = self.has_stress and case.flag("weno_Re_flux")
         if self._reconstructs and read_scheme(case).reach == 1 and not case.flag("weno_avg"):
             case.fail("weno_Re_flux", "at first order a cell has no gradient: set weno_avg, or clear weno_Re_flux")
-        self.num_reconstructed = num_vels_of(case) * num_dims_of(case) if self._reconstructs else 0
+        if self._reconstructs:
+            is_plain = not any(case.flag(f"fluid_pp({fluid})%non_newtonian") for fluid in fluids)
+            self.num_scratch = 2 * (num_dims_of(case) == 3 and is_plain and not case.flag("cyl_coord"))
+            self.num_reconstructed = num_vels_of(case) * num_dims_of(case) - self.num_scratch
+        self._averages = self._reconstructs and case.flag("weno_avg")
         self.constants = [[newtonian_viscosity(case, fluid, kind) for fluid in fluids] for kind in (1, 2)]
         if steps_by_courant(case):
             self.departures = ["the viscous limit on the time step, if it binds, is too long to be stable"]
 
     def switches(self) -> Mapping[str, Switch]:
-        averages = self._reconstructs and self.case.flag("weno_avg")
-        return {"RECONSTRUCTED_GRADIENTS": self._reconstructs, "AVERAGED_GRADIENTS": averages}
+        return {"RECONSTRUCTED_GRADIENTS": self._reconstructs, "AVERAGED_GRADIENTS": self._averages}
 
     def halo(self, reach: int) -> int:
         return 2 * reach if self._reconstructs else reach
 
     def after_halos(self, flow: Flow) -> None:
         if self._reconstructs:
-            for axis in range(flow.grid.num_dims):
-                flow.launch("velocity_gradients.cell_gradients", **flow.sweeps[axis])
+            kernel = "row_gradients" if self._averages and flow.works_in_rows else "cell_gradients"
+            for sweep in flow.sweeps:
+                flow.launch(f"velocity_gradients.{kernel}", **sweep)

@@ -61,6 +61,7 @@ class Simulation:
         for model in self.problem.models:
             prim = model.prepare_start(flow, prim)
         flow.backend.put(flow.state, prim)
+        del prim  # before the other fields take their room
         flow.launch("conversion.to_conserved")
         self.check_state()
         self._hold_boundaries({})

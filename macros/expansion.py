@@ -65,7 +65,7 @@ def check_target(compiler: Compiler | None, model: str, facts: Facts) -> None:
 
 
 @contextmanager
-def _without_cycle_collection() -> Iterator[None]:
+def without_cycle_collection() -> Iterator[None]:
     """Nearly all that an expansion allocates lives to its end, so looking for garbage only makes time superlinear."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -93,7 +93,7 @@ def preprocessed(text: str, name: str, settings: Settings) -> Preprocessed:
     )
 
 
-@_without_cycle_collection()
+@without_cycle_collection()
 def expand_text(text: str, name: str, settings: Settings) -> Expansion:
     """`name` is the path for messages, and its folder is searched first for includes."""
     check_target(settings.compiler, settings.model, settings.facts)

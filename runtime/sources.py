@@ -150,8 +150,10 @@ def remembered(kernel: Kernel, purpose: object, make: Callable[[Files], Made]) -
 def plan_of(kernel: Kernel, target: Target) -> Plan:
     def make(files: Files) -> Plan:
         from directrix.emitters.translator.translate import translate
+        from directrix.macros.expansion import without_cycle_collection
 
-        return translate(files.source(), kernel.name.lower(), files.find_module, target)
+        with without_cycle_collection():
+            return translate(files.source(), kernel.name.lower(), files.find_module, target)
 
     return remembered(kernel, target, make)
 

@@ -14,7 +14,6 @@ from directrix.solvers.models.base import Stage
 from directrix.solvers.problem import Problem
 
 _MOST_ROUNDS = 20  # each can spread the marks by one cell
-_NO_FAULT = float(2**62)
 
 
 class Fallback:
@@ -60,8 +59,8 @@ class Fallback:
 
 def find_fault(flow: Flow) -> str | None:
     """Sets `prim` from `state`, and describes the first cell that holds no fluid. All ranks call this together."""
-    number = flow.launch("conversion.to_checked_primitive", first_fault=_NO_FAULT)["first_fault"]
-    own = None if number == _NO_FAULT else _describe(flow, int(number))
+    number = flow.update_primitives(checks=True)
+    own = None if number is None else _describe(flow, number)
     faults = [fault for fault in flow.ranks.all_gather(own) if fault]
     return min(faults)[1] if faults else None
 

@@ -16,6 +16,7 @@ from directrix.solvers.layout import Layout
 from directrix.solvers.ranks import Ranks
 
 KERNELS = Path(__file__).with_name("kernels")
+_NO_FAULT = float(2**62)
 
 
 @dataclass(frozen=True)
@@ -132,9 +133,10 @@ class Flow:
         """A kernel's sum, over all ranks."""
         return sum(self.ranks.all_gather(self.launch(kernel_name, **arguments, **{reduced: 0.0})[reduced]))
 
-    def update_primitives(self) -> None:
-        """Sets `prim` from `state` inside the block; the halo stays as it was."""
-        self.launch("conversion.to_primitive")
+    def update_primitives(self, checks: bool = False) -> int | None:
+        """Sets `prim` from `state` inside the block. With `checks`, numbers the first cell without fluid, x fastest."""
+        number = self.launch("conversion.to_primitive", checks=checks, first_fault=_NO_FAULT)["first_fault"]
+        return None if number == _NO_FAULT else int(number)
 
     def conserved(self) -> Reals:
         return self.backend.get(self.state)

@@ -30,6 +30,7 @@ class Halos:
     def __init__(self, case: Case, flow: Flow, field: DeviceArray | None = None, entry: int | None = None) -> None:
         self._case, self._flow = case, flow
         self._field: Arguments = {"field": field or flow.prim, "base": entry or 0}
+        self._field |= {name: 1 - flow.halo_on(axis) for axis, name in enumerate(("i0", "j0", "k0"))}
         self._count = flow.layout.num_filled if entry is None else 1
         self._patches = read_boundary_patches(case, flow.grid)
         self.held: dict[str, Reals] = {}  # for each side that holds values, those of all its cells
@@ -83,7 +84,9 @@ class Halos:
         flow, launches = self._flow, []
         for side, kind in enumerate(flow.grid.axes[axis].boundaries):
             if flow.block.neighbours[axis][side] is None:
-                launches.append(("boundaries.fill_halo", self._fill(axis, side, kind)))
+                launches.append(
+                    ("boundaries.fill_across_x" if axis else "boundaries.fill_along_x", self._fill(axis, side, kind))
+                )
             if flow.touches(axis, side):
                 patches = (patch for patch in self._patches if (patch.axis, patch.side) == (axis, side))
                 launches += [("boundaries.fill_patch", self._fill_patch(patch)) for patch in patches]

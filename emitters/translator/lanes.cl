@@ -18,6 +18,7 @@ typedef VECTOR(long) longs;
 #define ANY(mask) __builtin_ia32_cvtq2mask512((signs)(mask))
 #define STORE_SOME_double(address, value, mask) __builtin_ia32_storeupd512_mask((double *)(size_t)(address), value, ANY(mask))
 typedef long __attribute__((vector_size(64))) signs;
+#define WORTH_ASKING(type) !__builtin_types_compatible_p(type, double)
 #elif defined(__clang__) && defined(__AVX__) && LANES == 8
 INLINE doubles SQRT_doubles(doubles x) {
     return (doubles)(__builtin_ia32_sqrtpd256(x.lo), __builtin_ia32_sqrtpd256(x.hi));
@@ -42,6 +43,11 @@ INLINE doubles FMA_doubles(doubles a, doubles b, doubles c) {
     return (doubles)(__builtin_ia32_vfmaddpd256(a.lo, b.lo, c.lo), __builtin_ia32_vfmaddpd256(a.hi, b.hi, c.hi));
 }
 #define FMA_doubles FMA_doubles
+#endif
+
+// Whether a store under a mask is so slow that it pays to ask first if all lanes are active.
+#ifndef WORTH_ASKING
+#define WORTH_ASKING(type) 1
 #endif
 
 #define STORE_SOME(type, address, value, mask) do {                         \

@@ -10,11 +10,14 @@
 #define SQRT_double __builtin_sqrt
 #define ABS_double __builtin_fabs
 #define COPYSIGN_double __builtin_copysign
+// A counter's value, hidden from the compiler: its search for a pointer to step for each access takes long and gains nothing.
+#define HIDDEN(counter) ({ long hidden = counter; __asm__("" : "+r"(hidden)); hidden; })
 #define CONVERT(value, type) __builtin_convertvector(value, type)
 #else
 #define SQRT_double sqrt
 #define ABS_double fabs
 #define COPYSIGN_double copysign
+#define HIDDEN(counter) counter
 #define CONVERT(value, type) convert_##type(value)
 #endif
 

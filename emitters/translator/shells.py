@@ -97,9 +97,9 @@ class Shell:
                     f"const long end_{a} = first_{a} + tile_{a} < count_{a} ? first_{a} + tile_{a} : count_{a};"
                 )
             self._start_reductions()
-            writer.line(*(f"for (long {a} = first_{a}; {a} < end_{a}; ++{a})" for a in "zy"))
+            writer.line(*(f"for (long {a} = first_{a}; {a} < end_{a}; {a} = HIDDEN({a} + 1))" for a in "zy"))
             writer.line("#pragma unroll 1")
-            with writer.braces(f"for (long x = first_x; x < end_x; x += {self.lanes})"):
+            with writer.braces(f"for (long x = first_x; x < end_x; x = HIDDEN(x + {self.lanes}))"):
                 if self.lanes > 1:
                     writer.line("const bool full = x + LANES <= end_x;", "const longs active = LANE < end_x - x;")
                 self._body()

@@ -231,7 +231,9 @@ class Writer:
         if self._is_contiguous(memory, store.offset):
             where = f"{self._memories[memory]} + {self._offset(store.offset)}"
             if memory.space == "global":
-                self.line(f"if ({self.mask.full}) STORE(__global, {stored}, {where}, {value});")
+                self.line(
+                    f"if (WORTH_ASKING({stored}) && {self.mask.full}) STORE(__global, {stored}, {where}, {value});"
+                )
                 self.line(f"else STORE_SOME_{stored}({where}, {value}, {self.mask.lanes});")
             else:  # no other thread can see that the idle lanes are written back
                 value = self.spelling.choice(
@@ -328,7 +330,7 @@ class Writer:
         trip, trips = self._name("trip"), self.text(loop.trips)
         self.texts[loop.carried[0].inside] = trip
         self.line("#pragma unroll 1")
-        with self.braces(f"for (long {trip} = 0; {trip} < {trips}; {trip} += LANES)"):
+        with self.braces(f"for (long {trip} = 0; {trip} < {trips}; {trip} = HIDDEN({trip} + LANES))"):
             self.line(f"const bool full = {trip} + LANES <= {trips};", f"const longs active = LANE < {trips} - {trip};")
             self.mask = _ROW
             self.block(loop.body)

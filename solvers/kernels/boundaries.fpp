@@ -1,14 +1,11 @@
 #:include 'macros.fpp'
 
 !> Halo cells of a field: filled from the inside on a boundary, or packed and unpacked for a neighbouring rank.
-!> Each kernel works on the box of cells from (i_low, j_low, k_low) on, and on the entries after `base`.
+!> Each kernel works on the box of cells from (i_low, j_low, k_low) on, and on the entries after `base`. A field starts
+!> at (i0, j0, k0). Nothing here depends on a switch, so all cases share one build.
 module boundaries
-    use switches
-    use directions, only: along
+    use, intrinsic :: iso_fortran_env, only: wp => real64
     implicit none
-
-    ! A field has one entry to fill, or all those of `prim`. The bound is a constant so that the loop unrolls.
-    integer, parameter :: most_entries = ${getvar('NUM_FILLED', 8)}$
 
     ! Rows of `rule`, which has a column for each entry: the sign that it gets; and for a velocity, 1 if a wall turns it
     ! back, and that wall's own.
@@ -16,111 +13,101 @@ module boundaries
 
 contains
 
-    !> Cell (i, j, k) copies cell (si, sj, sk). A velocity that a wall stops is instead mirrored from (mi, mj, mk).
-    pure subroutine copy_from(field, rule, base, i, j, k, si, sj, sk, mi, mj, mk)
-        $:GPU_ROUTINE(parallelism='[seq]')
-        real(wp), intent(inout), contiguous :: field(i0:, j0:, k0:, :)
-        real(wp), intent(in), contiguous :: rule(:, :)
-        integer, intent(in) :: base, i, j, k, si, sj, sk, mi, mj, mk
-        integer :: v
-
-        if (size(rule, 2) == 1) then
-            field(i, j, k, base + 1) = field(si, sj, sk, base + 1)
-            return
-        end if
-        do v = 1, most_entries
-            field(i, j, k, v) = rule(factor, v)*field(si, sj, sk, v)
-        end do
-        do v = first_vel, last_vel
-            if (rule(is_stopped, v) > 0.0_wp) field(i, j, k, v) = 2.0_wp*rule(wall_speed, v) - field(mi, mj, mk, v)
-        end do
-    end subroutine copy_from
-
     !> The halo cell at place p on the axis copies the cell at origin + stride*p: a stride of 1 wraps around, -1 mirrors
-    !> and 0 repeats. Its image in a wall is at mirror - p.
-    pure subroutine copy_along_x(field, rule, base, i, j, k, origin, stride, mirror)
+    !> and 0 repeats. A velocity that a wall stops comes from the cell's image, at mirror - p.
+    pure function source_of(p, rule, v, origin, stride, mirror)
         $:GPU_ROUTINE(parallelism='[seq]')
-        real(wp), intent(inout), contiguous :: field(i0:, j0:, k0:, :)
+        integer, intent(in) :: p, v, origin, stride, mirror
         real(wp), intent(in), contiguous :: rule(:, :)
-        integer, intent(in) :: base, i, j, k, origin, stride, mirror
+        integer :: source_of
 
-        call copy_from(field, rule, base, i, j, k, origin + stride*i, j, k, mirror - i, j, k)
-    end subroutine copy_along_x
+        source_of = merge(mirror - p, origin + stride*p, rule(is_stopped, v) > 0.0_wp)
+    end function source_of
 
-    !> The same along y or z. Beyond the axis of a cylindrical grid, the source lies `half_turn` cells further around.
-    pure subroutine copy_across_x(field, rule, base, i, j, k, axis, origin, stride, mirror, half_turn)
+    pure function copy_of(source, rule, v)
         $:GPU_ROUTINE(parallelism='[seq]')
+        real(wp), intent(in) :: source
+        real(wp), intent(in), contiguous :: rule(:, :)
+        integer, intent(in) :: v
+        real(wp) :: copy_of
+
+        copy_of = merge(2.0_wp*rule(wall_speed, v) - source, rule(factor, v)*source, rule(is_stopped, v) > 0.0_wp)
+    end function copy_of
+
+    subroutine fill_along_x(field, rule, base, origin, stride, mirror, i0, j0, k0, i_low, i_high, j_low, j_high, k_low, k_high)
+        integer, intent(in) :: base, origin, stride, mirror, i0, j0, k0, i_low, i_high, j_low, j_high, k_low, k_high
         real(wp), intent(inout), contiguous :: field(i0:, j0:, k0:, :)
         real(wp), intent(in), contiguous :: rule(:, :)
-        integer, intent(in) :: base, i, j, k, axis, origin, stride, mirror, half_turn
-        integer :: around
+        integer :: i, j, k, v
 
-        around = k + merge(half_turn, -half_turn, k <= half_turn)
-        call copy_from(field, rule, base, i, j, k, i, merge(origin + stride*j, j, axis == 2), &
-                       merge(around, origin + stride*k, axis == 2), i, merge(mirror - j, j, axis == 2), &
-                       merge(k, mirror - k, axis == 2))
-    end subroutine copy_across_x
-
-    subroutine fill_halo(field, rule, base, axis, origin, stride, mirror, half_turn, i_low, i_high, j_low, j_high, k_low, k_high)
-        real(wp), intent(inout), contiguous :: field(i0:, j0:, k0:, :)
-        real(wp), intent(in), contiguous :: rule(:, :)
-        integer, intent(in) :: base, axis, origin, stride, mirror, half_turn, i_low, i_high, j_low, j_high, k_low, k_high
-        integer :: i, j, k
-
-        if (along(axis, 1) == 1) then  ! a row of this halo is too short to share out
-            $:GPU_PARALLEL_LOOP(collapse=2, private='[i]')
+        $:GPU_PARALLEL_LOOP(collapse=3, private='[i]')
+        do v = 1, size(rule, 2)
             do k = k_low, k_high
                 do j = j_low, j_high
                     $:GPU_LOOP(parallelism='[seq]')
                     do i = i_low, i_high
-                        call copy_along_x(field, rule, base, i, j, k, origin, stride, mirror)
+                        field(i, j, k, base + v) = copy_of(field(source_of(i, rule, v, origin, stride, mirror), j, k, base + v), rule, v)
                     end do
                 end do
             end do
-            $:END_GPU_PARALLEL_LOOP()
-        else
-            $:GPU_PARALLEL_LOOP(collapse=3)
+        end do
+        $:END_GPU_PARALLEL_LOOP()
+    end subroutine fill_along_x
+
+    !> Along y or z, where whole rows are copied. Beyond the axis of a cylindrical grid, the source lies `half_turn` cells
+    !> further around.
+    subroutine fill_across_x(field, rule, base, axis, origin, stride, mirror, half_turn, i0, j0, k0, &
+                             i_low, i_high, j_low, j_high, k_low, k_high)
+        integer, intent(in) :: base, axis, origin, stride, mirror, half_turn, i0, j0, k0
+        integer, intent(in) :: i_low, i_high, j_low, j_high, k_low, k_high
+        real(wp), intent(inout), contiguous :: field(i0:, j0:, k0:, :)
+        real(wp), intent(in), contiguous :: rule(:, :)
+        integer :: i, j, k, v, p, around
+
+        $:GPU_PARALLEL_LOOP(collapse=4, private='[p, around]')
+        do v = 1, size(rule, 2)
             do k = k_low, k_high
                 do j = j_low, j_high
                     do i = i_low, i_high
-                        call copy_across_x(field, rule, base, i, j, k, axis, origin, stride, mirror, half_turn)
+                        p = source_of(merge(j, k, axis == 2), rule, v, origin, stride, mirror)
+                        around = k + merge(half_turn, -half_turn, k <= half_turn)
+                        field(i, j, k, base + v) = copy_of(field(i, merge(p, j, axis == 2), merge(around, p, axis == 2), base + v), rule, v)
                     end do
                 end do
             end do
-            $:END_GPU_PARALLEL_LOOP()
-        end if
-    end subroutine fill_halo
+        end do
+        $:END_GPU_PARALLEL_LOOP()
+    end subroutine fill_across_x
 
-    !> The same for a part of a boundary, where `covers` is 1. If `holds`, the cells take the values `held` instead.
-    !> Both arrays are one cell thick along the axis.
-    subroutine fill_patch(field, rule, covers, held, holds, base, axis, origin, stride, mirror, &
+    !> The same along any axis for a part of a boundary, where `covers` is 1. If `holds`, the cells take the values `held`
+    !> instead. Both arrays are one cell thick along the axis.
+    subroutine fill_patch(field, rule, covers, held, holds, base, axis, origin, stride, mirror, i0, j0, k0, &
                           i_low, i_high, j_low, j_high, k_low, k_high)
+        integer, intent(in) :: base, axis, origin, stride, mirror, i0, j0, k0, i_low, i_high, j_low, j_high, k_low, k_high
         real(wp), intent(inout), contiguous :: field(i0:, j0:, k0:, :)
         real(wp), intent(in), contiguous :: rule(:, :), held(:, :, :, :)
         integer, intent(in), contiguous :: covers(:, :, :)
         logical, intent(in) :: holds
-        integer, intent(in) :: base, axis, origin, stride, mirror, i_low, i_high, j_low, j_high, k_low, k_high
-        integer :: i, j, k, v, a, b, c
+        integer :: i, j, k, v, a, b, c, p
 
-        $:GPU_PARALLEL_LOOP(collapse=3, private='[v, a, b, c]')
-        do k = k_low, k_high
-            do j = j_low, j_high
-                do i = i_low, i_high
-                    a = 1 + (i - i_low)*(1 - along(axis, 1))
-                    b = 1 + (j - j_low)*(1 - along(axis, 2))
-                    c = 1 + (k - k_low)*(1 - along(axis, 3))
-                    if (covers(a, b, c) == 1) then
-                        if (holds) then
-                            $:GPU_LOOP(parallelism='[seq]')
-                            do v = 1, size(held, 4)
+        $:GPU_PARALLEL_LOOP(collapse=4, private='[a, b, c, p]')
+        do v = 1, size(rule, 2)
+            do k = k_low, k_high
+                do j = j_low, j_high
+                    do i = i_low, i_high
+                        a = merge(1, 1 + i - i_low, axis == 1)
+                        b = merge(1, 1 + j - j_low, axis == 2)
+                        c = merge(1, 1 + k - k_low, axis == 3)
+                        if (covers(a, b, c) == 1) then
+                            if (holds) then
                                 field(i, j, k, base + v) = held(a, b, c, v)
-                            end do
-                        else if (along(axis, 1) == 1) then
-                            call copy_along_x(field, rule, base, i, j, k, origin, stride, mirror)
-                        else
-                            call copy_across_x(field, rule, base, i, j, k, axis, origin, stride, mirror, 0)
+                            else
+                                p = source_of(merge(i, merge(j, k, axis == 2), axis == 1), rule, v, origin, stride, mirror)
+                                field(i, j, k, base + v) = copy_of(field(merge(p, i, axis == 1), merge(p, j, axis == 2), &
+                                                                         merge(p, k, axis == 3), base + v), rule, v)
+                            end if
                         end if
-                    end if
+                    end do
                 end do
             end do
         end do
@@ -128,18 +115,17 @@ contains
     end subroutine fill_patch
 
     !> Copies a box of the size of `parcel` out of `field` when `outward`, else into it.
-    subroutine move_parcel(field, parcel, outward, base, i_low, j_low, k_low)
+    subroutine move_parcel(field, parcel, outward, base, i0, j0, k0, i_low, j_low, k_low)
+        integer, intent(in) :: base, i0, j0, k0, i_low, j_low, k_low
         real(wp), intent(inout), contiguous :: field(i0:, j0:, k0:, :), parcel(:, :, :, :)
         logical, intent(in) :: outward
-        integer, intent(in) :: base, i_low, j_low, k_low
         integer :: i, j, k, v
 
-        $:GPU_PARALLEL_LOOP(collapse=3, private='[v]')
-        do k = 1, size(parcel, 3)
-            do j = 1, size(parcel, 2)
-                do i = 1, size(parcel, 1)
-                    $:GPU_LOOP(parallelism='[seq]')
-                    do v = 1, size(parcel, 4)
+        $:GPU_PARALLEL_LOOP(collapse=4)
+        do v = 1, size(parcel, 4)
+            do k = 1, size(parcel, 3)
+                do j = 1, size(parcel, 2)
+                    do i = 1, size(parcel, 1)
                         if (outward) then
                             parcel(i, j, k, v) = field(i + i_low - 1, j + j_low - 1, k + k_low - 1, base + v)
                         else

@@ -100,70 +100,44 @@ contains
                         .and. (guard_sound_speed .or. stiffness*inertia > 0.0_wp)
     end function is_admissible
 
-    pure subroutine convert_cell(state, prim, constants, i, j, k, w)
-        $:GPU_ROUTINE(parallelism='[seq]')
+    !> With `checks` it lowers `first_fault` to the number, from 0 with x fastest, of any cell that is not admissible.
+    subroutine to_primitive(state, prim, constants, checks, first_fault)
         real(wp), intent(in), contiguous :: state(:, :, :, :), constants(:, :)
         real(wp), intent(inout), contiguous :: prim(i0:, j0:, k0:, :)
-        integer, intent(in) :: i, j, k
-        real(wp), intent(out) :: w(num_carried)
-        real(wp) :: q(num_carried)
-        integer :: v
-
-        do v = 1, num_carried
-            q(v) = state(i, j, k, v)
-        end do
-        call primitive_of(q, constants, w)
-        do v = 1, num_carried
-            prim(i, j, k, v) = w(v)
-        end do
-        do v = num_carried + 1, num_vars
-            prim(i, j, k, v) = state(i, j, k, v)
-        end do
-    end subroutine convert_cell
-
-    subroutine to_primitive(state, prim, constants)
-        real(wp), intent(in), contiguous :: state(:, :, :, :), constants(:, :)
-        real(wp), intent(inout), contiguous :: prim(i0:, j0:, k0:, :)
-        real(wp) :: w(num_carried)
-        integer :: i, j, k
-
-        $:GPU_PARALLEL_LOOP(collapse=3, private='[w]')
-        do k = 1, size(state, 3)
-            do j = 1, size(state, 2)
-                do i = 1, size(state, 1)
-                    call convert_cell(state, prim, constants, i, j, k, w)
-                end do
-            end do
-        end do
-        $:END_GPU_PARALLEL_LOOP()
-    end subroutine to_primitive
-
-    !> The same, and lowers `first_fault` to the number, from 0 with x fastest, of any cell that is not admissible.
-    subroutine to_checked_primitive(state, prim, constants, first_fault)
-        real(wp), intent(in), contiguous :: state(:, :, :, :), constants(:, :)
-        real(wp), intent(inout), contiguous :: prim(i0:, j0:, k0:, :)
+        logical, intent(in) :: checks
         real(wp), intent(inout) :: first_fault
-        real(wp) :: w(num_carried), number
+        real(wp) :: q(num_carried), w(num_carried), number
         integer :: i, j, k, v
 
-        $:GPU_PARALLEL_LOOP(collapse=3, private='[w, number, v]', reduction='[[first_fault]]', reductionOp='[min]')
+        $:GPU_PARALLEL_LOOP(collapse=3, private='[q, w, number, v]', reduction='[[first_fault]]', reductionOp='[min]')
         do k = 1, size(state, 3)
             do j = 1, size(state, 2)
                 do i = 1, size(state, 1)
-                    call convert_cell(state, prim, constants, i, j, k, w)
+                    $:GPU_LOOP(parallelism='[seq]')
+                    do v = 1, num_carried
+                        q(v) = state(i, j, k, v)
+                    end do
+                    call primitive_of(q, constants, w)
+                    $:GPU_LOOP(parallelism='[seq]')
+                    do v = 1, num_carried
+                        prim(i, j, k, v) = w(v)
+                    end do
                     $:GPU_LOOP(parallelism='[seq]')
                     do v = num_carried + 1, num_vars
+                        prim(i, j, k, v) = state(i, j, k, v)
                         w(pressure) = w(pressure) + 0.0_wp*state(i, j, k, v)  ! passes on a NaN
                     end do
-                    if (.not. is_admissible(w, constants)) then
-                        number = (real(k - 1, wp)*size(state, 2) + (j - 1))*size(state, 1) + (i - 1)
-                        first_fault = min(first_fault, number)
+                    if (checks) then
+                        if (.not. is_admissible(w, constants)) then
+                            number = (real(k - 1, wp)*size(state, 2) + (j - 1))*size(state, 1) + (i - 1)
+                            first_fault = min(first_fault, number)
+                        end if
                     end if
                 end do
             end do
         end do
         $:END_GPU_PARALLEL_LOOP()
-    end subroutine to_checked_primitive
+    end subroutine to_primitive
 
     !> In place: `state` arrives holding primitive variables.
     subroutine to_conserved(state, constants)

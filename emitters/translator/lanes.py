@@ -8,7 +8,7 @@ from directrix.emitters.translator.vector_loops import loops_for_lanes
 
 Slope = int | None  # the step from one lane to the next: 0 for the same in all lanes, None for no known pattern
 
-_GATHER_COST = 3  # per lane, beside a scalar load or store
+_GATHER_COST = 8  # per lane, beside a scalar load or store
 
 
 def _join(*slopes: Slope) -> Slope:

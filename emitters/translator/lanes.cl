@@ -70,10 +70,12 @@ typedef VECTOR(int) __attribute__((aligned(4))) loose_int;
 typedef VECTOR(short) __attribute__((aligned(2))) loose_short;
 typedef VECTOR(char) __attribute__((aligned(1))) loose_char;
 #define PREFETCH(address) __builtin_prefetch((void *)((size_t)(address) + 192))
+#define PREFETCH_FAR(address) __builtin_prefetch((void *)((size_t)(address) + 896), 0, 2)
 #define LOAD(space, type, address) (*(space const loose_##type *)(address))
 #define STORE(space, type, address, value) (*(space loose_##type *)(address) = (value))
 #else
 #define PREFETCH(address)
+#define PREFETCH_FAR(address)
 #define LOAD(space, type, address) VECTOR(vload)(0, address)
 #define STORE(space, type, address, value) VECTOR(vstore)(value, 0, address)
 #endif

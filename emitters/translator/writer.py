@@ -191,7 +191,8 @@ class Writer:
         row = (memory, moving, () if fixed.is_constant else (fixed.args, fixed.data[0]) if fixed.op == "sum" else fixed)
         if row not in self._prefetched:
             self._prefetched.add(row)
-            self.line(f"PREFETCH({self._memories[memory]} + {self._offset(offset)});")
+            # An inner loop ends soon, and what lies just beyond it is mostly the next row's.
+            self.line(f"PREFETCH{'_FAR' * bool(self.slopes.loops)}({self._memories[memory]} + {self._offset(offset)});")
 
     def _load(self, memory: Memory, offset: tuple[Value, ...], wide: bool) -> str:
         stored = self._stored(memory)

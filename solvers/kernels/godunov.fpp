@@ -7,6 +7,7 @@ module godunov
     use faces
     use directions, only: along, unit_normal
     use reconstruction, only: close_open_face, edge_value, place_on
+    use weno, only: reach
     use ${getvar('RIEMANN_MODULE', 'hllc')}$, only: riemann_flux
     $:use_each('ON_ENTRY')
     $:use_each('ON_SIDES')
@@ -14,9 +15,9 @@ module godunov
     implicit none
 
     ! An edge has the carried variables, and then the entries that models want reconstructed. One alone is a chain of
-    ! operations that each wait for the last, so a group has two or three to work on side by side.
+    ! operations that each wait for the last, so a group has a few to work on side by side.
     integer, parameter :: num_edge_values = num_carried + num_sided - num_filled
-    integer, parameter :: group_size = merge(3, 2, mod(num_edge_values, 6) == 3)
+    integer, parameter :: group_size = merge(4, merge(3, 2, mod(num_edge_values, 6) == 3), reach < 3 .and. mod(num_edge_values, 4) == 0)
 
 contains
 

@@ -46,6 +46,8 @@ def kernels_of(name: str) -> list[Kernel]:
         path = Path(name).absolute()
         return [Kernel(path, each) for each in names_of(Kernel(path, ""))]
     backend = open_backend(BackendOptions())
+    if backend.lanes > 1:  # without lanes a CPU launches the kernels that a GPU would
+        backend = open_backend(BackendOptions(lanes=1))
     if not isinstance(backend, TranslatedBackend):
         raise DirectrixError("a case's kernels are found by running it on an OpenCL or CUDA device, and there is none")
     simulation = Simulation(Problem(read_case(find_case(name))), backend)

@@ -26,7 +26,7 @@ GROUP_SIZE = 128
 _REALS: dict[Type, Any] = {Type.DOUBLE: np.float64, Type.FLOAT: np.float32}
 _COMBINE = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 _COMBINE |= {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
-_MOST_GROUPS = 2**23  # some drivers count threads in 31 bits; past this, each takes several cells
+_MOST_GROUPS = 2**23  # some drivers count threads in 31 bits; past this, a stage is launched in parts
 _MOST_REDUCING_GROUPS = 2048
 _MOST_QUEUED = 256
 _FAULT_WORDS = 5
@@ -40,15 +40,18 @@ class Storage:
 
 
 class Geometry(NamedTuple):
-    sizes: tuple[int, ...]  # the kernel's counts, and those of a tile if it has tiles
+    sizes: tuple[int, ...]  # the kernel's counts, and then those of a tile or else the first cell
     groups: int
     group_size: int
     parts: int  # the partial results of a reduction
+    later_firsts: range = range(0)  # the first cell of each further launch
 
 
 def thread_per_cell(stage: Stage, counts: tuple[int, ...], group_size: int) -> Geometry:
     groups = min(-(-math.prod(counts) // group_size), _MOST_REDUCING_GROUPS if stage.reductions else _MOST_GROUPS)
-    return Geometry(counts, groups, group_size, groups)
+    threads = groups * group_size
+    later_firsts = range(threads, 0 if stage.reductions else math.prod(counts), threads)
+    return Geometry((*counts, 0), groups, group_size, groups, later_firsts)
 
 
 @dataclass(frozen=True)
@@ -254,7 +257,7 @@ class TranslatedBackend(Backend):
         if stage.is_checked:
             self._run_checked(plan, function, ready)
         else:
-            self._start(function.handle, ready.values, ready.geometry)
+            self._start_all(function, ready)
         for (what, op, _), (buffer, host) in zip(stage.reductions, ready.parts, strict=True):
             self._read(buffer, host)
             with np.errstate(all="ignore"):
@@ -263,11 +266,16 @@ class TranslatedBackend(Backend):
         if self._queued >= _MOST_QUEUED:
             self.finish()
 
+    def _start_all(self, function: _Function, ready: _Ready, *fault: Any) -> None:
+        self._start(function.handle, [*ready.values, *fault], ready.geometry)
+        for first in ready.geometry.later_firsts:
+            self._start(function.handle, [*ready.values[:-1], np.int64(first), *fault], ready.geometry)
+
     def _run_checked(self, plan: Plan, function: _Function, ready: _Ready) -> None:
         fault = np.zeros(_FAULT_WORDS, np.int64)
         if self._fault is None:
             self._fault = self._zeros(fault.nbytes)
-        self._start(function.handle, [*ready.values, self._fault], ready.geometry)
+        self._start_all(function, ready, self._fault)
         self._read(self._fault, fault)
         if fault[0]:
             self._fault = None

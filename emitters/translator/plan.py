@@ -39,7 +39,8 @@ class Stage:
 
     - for each of `arrays`, a buffer and the number of elements before the array's first;
     - each of `inputs`, as a 64-bit integer, a double or a float;
-    - the trips along three axes (`counts`, with those past the second multiplied), and for tiles their sizes;
+    - the trips along three axes (`counts`, with those past the second multiplied), and then the sizes of a tile, or
+      else the number of the first thread's cell;
     - a buffer for each reduction, which gets `lanes` partial results per tile, or one per group of threads;
     - if it `is_checked`, five zeroed 64-bit integers for a fault: a flag, the site, the index and its bounds.
     """

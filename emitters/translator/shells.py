@@ -77,8 +77,7 @@ class Shell:
             lines.append(f"{element} *{self.dialect.restrict} {name}, const long {name}start")
         lines += [f"const {COMPUTED[type_]} {input_name(what)}" for what, type_ in self.inputs]
         lines.append(", ".join(f"const long count_{axis}" for axis in AXES))
-        if self.tiled:
-            lines.append(", ".join(f"const long tile_{axis}" for axis in AXES))
+        lines.append(", ".join(f"const long tile_{axis}" for axis in AXES) if self.tiled else "const long first_cell")
         lines += [f"{space}{COMPUTED[r.contribution.type]} *{r.name}_parts" for r in self.nest.reductions]
         if self.is_checked:
             lines.append(f"{space}long *fault")
@@ -112,7 +111,9 @@ class Shell:
         self._start_reductions()
         cells = "cell_number < count_x * count_y * count_z"
         first, step = self.dialect.thread, self.dialect.threads
-        with writer.braces(f"for (long cell_number = {first}; {cells}; cell_number += {step})"):
+        writer.line(f"long cell_number = first_cell + {first};")
+        # In a loop a compiler keeps every offset of a stencil in registers, so only a reduction has one.
+        with writer.braces(f"for (; {cells}; cell_number += {step})" if self.nest.reductions else f"if ({cells})"):
             writer.line("const long row = cell_number / count_x, x = cell_number - row * count_x;")
             writer.line("const long z = row / count_y, y = row - z * count_y;")
             self._body()

@@ -10,6 +10,7 @@ from directrix.emitters.translator.ir import Nest, Type, cost, operands, walk
 from directrix.emitters.translator.kernels import NEST_KINDS, KernelRunner, require_known
 from directrix.emitters.translator.names import FindModule, Frame, Names, Source
 from directrix.emitters.translator.plan import Plan, Stage, Target
+from directrix.emitters.translator.pressure import shorten_lives
 from directrix.emitters.translator.pruning import prune
 from directrix.emitters.translator.scheduling import interleave
 from directrix.emitters.translator.shells import Shell
@@ -95,6 +96,8 @@ def _stage(runner: KernelRunner, nest: Nest, number: int, entry: str, target: Ta
     slopes = lanes.best_lanes(nest, first) if target.tiled and target.lanes > 1 else None
     if slopes:
         interleave(nest)
+    elif not target.tiled:
+        shorten_lives(nest)
     writer = Writer(nest, target.dialect, target.lanes if slopes else 1, slopes or lanes.Slopes(nest))
     shell = Shell(nest, order, writer, target.tiled)
     counts = [nest.counts[axis] for axis in order] + [runner.builder.constant(1, Type.LONG)] * 2

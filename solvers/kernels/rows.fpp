@@ -17,7 +17,7 @@ module rows
     $:use_each('ON_SOURCES')
     implicit none
 
-    integer, parameter :: row_room = ${getvar('ROW_ROOM', 136)}$, tile_rows = ${getvar('TILE_ROWS', 16)}$
+    integer, parameter :: row_room = ${getvar('ROW_ROOM', 136)}$, tile_rows = ${getvar('TILE_ROWS', 1)}$
     logical, parameter :: stores_rates = ${flag('STORES_RATES')}$, has_given_faces = ${flag('HAS_GIVEN_FACES')}$
 
     ! The buffers have a slot for the row along x, two that take turns along y, and a ring of a tile's rows along z.

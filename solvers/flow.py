@@ -89,7 +89,7 @@ class Flow:
 
     @property
     def works_in_rows(self) -> bool:
-        """Whether a kernel's inner vector loops are fast here: on a CPU, where the back end writes the vectors itself."""
+        """Whether inner vector loops are fast here: on a CPU, where the back end writes the vectors itself."""
         return self.backend.lanes > 1
 
     def halo_on(self, axis: int) -> int:

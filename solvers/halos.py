@@ -1,23 +1,22 @@
 """Filling the halo of a field, from boundaries and from neighbouring ranks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from directrix.runtime.base import Argument, DeviceArray
+from directrix.runtime.base import DeviceArray
 from directrix.solvers.boundary_patches import BoundaryPatch, read_boundary_patches
 from directrix.solvers.case.case import Case
 from directrix.solvers.case.keys import AXIS_NAMES, Key
 from directrix.solvers.flow import Flow
 from directrix.solvers.grid import SIDE_NAMES, Boundary, Reals
+from directrix.solvers.parcels import Arguments, Border, Parcels
 
 KEYS = tuple(
     Key(f"bc_{{x}}%v{side[0]}{component}", float, f"{axis} velocity of the wall at the axis's {where}", 0.0)
     for side, where in (("beg", "start"), ("end", "end"))
     for component, axis in enumerate(AXIS_NAMES, 1)
 )
-
-Arguments = dict[str, Argument]
 
 
 class Halos:
@@ -36,14 +35,23 @@ class Halos:
         self.held: dict[str, Reals] = {}  # for each side that holds values, those of all its cells
         axes = range(flow.grid.num_dims)
         self._fills = [self._launches(axis) for axis in axes]
-        self._parcels = {axis: self._parcel(axis) for axis in axes if flow.block.neighbours[axis] != (None, None)}
+        self._parcels = {axis: self._parcels_on(axis) for axis in axes if flow.block.neighbours[axis] != (None, None)}
 
-    def fill(self) -> None:
-        for axis, fills in enumerate(self._fills):
+    def fill(self, meanwhile: Sequence[Callable[[], None]] = ()) -> None:
+        """Each piece of work in `meanwhile` runs during the swap along one axis, when the boundaries' halos are set."""
+        work, is_early = list(meanwhile), bool(meanwhile)
+        if is_early:
+            for axis in range(len(self._fills)):
+                self._fill_boundaries(axis)
+        for axis in range(len(self._fills)):
             if axis in self._parcels:
-                self._exchange(axis)
-            for kernel, arguments in fills:
-                self._flow.launch(kernel, **arguments)
+                self._parcels[axis].swap(work.pop(0) if work else lambda: None)
+            if not is_early or axis > min(self._parcels):  # their corners have changed
+                self._fill_boundaries(axis)
+
+    def _fill_boundaries(self, axis: int) -> None:
+        for kernel, arguments in self._fills[axis]:
+            self._flow.launch(kernel, **arguments)
 
     @property
     def held_sides(self) -> dict[str, tuple[int, int]]:
@@ -136,19 +144,16 @@ class Halos:
             "holds": held is not None,
         }
 
-    def _parcel(self, axis: int) -> DeviceArray:
-        return self._flow.backend.allocate((*map(len, self._slab(axis, 1)), self._count))
-
-    def _exchange(self, axis: int) -> None:
-        flow, parcel = self._flow, self._parcels[axis]
+    def _parcels_on(self, axis: int) -> Parcels:
+        flow = self._flow
         count, halo = flow.block.shape[axis], flow.storage.halo
-        low, high = flow.block.neighbours[axis]
-        for sent, to, received, source in ((1, low, count + 1, high), (count - halo + 1, high, 1 - halo, low)):
-            flow.launch("boundaries.move_parcel", parcel=parcel, outward=True, **self._bounds(axis, sent))
-            incoming = flow.ranks.exchange(flow.backend.get(parcel), to, source)
-            if source is not None:
-                flow.backend.put(parcel, incoming)
-                flow.launch("boundaries.move_parcel", parcel=parcel, outward=False, **self._bounds(axis, received))
+        slabs = ((1, 1 - halo), (count - halo + 1, count + 1))  # for each side, those sent and received
+        borders = [
+            Border(side, neighbour, *(self._bounds(axis, first) for first in slabs[side]))
+            for side, neighbour in enumerate(flow.block.neighbours[axis])
+            if neighbour is not None
+        ]
+        return Parcels(flow, (*map(len, self._slab(axis, 1)), self._count), borders)
 
 
 def _held_name(axis: int, side: int) -> str:

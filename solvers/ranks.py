@@ -1,19 +1,25 @@
 """The processes that share a run: one alone, or the ranks of an MPI job."""
 
+import ctypes
 import os
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from directrix.grammar.errors import DirectrixError
+from directrix.runtime.base import Span
 from directrix.solvers.grid import Reals
 
 T = TypeVar("T")
+Message = tuple[int, int, Reals | Span]  # the other rank, a tag, and memory without gaps
 
 # Set by Open MPI, by MPICH and its relatives, by srun and by Flux.
 _SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "FLUX_JOB_SIZE")
 # HPE's PALS and launchers that speak PMIx tell a process its rank, but not how many there are.
 _RANK_VARIABLES = ("PALS_RANKID", "PMIX_RANK", "PMI_RANK")
+_GPU_QUERIES = ("MPIX_Query_cuda_support", "MPIX_Query_rocm_support", "MPIX_Query_hip_support")
 
 
 class Ranks:
@@ -23,6 +29,7 @@ class Ranks:
     size = 1
     rank_on_node = 0
     size_on_node = 1
+    reaches_gpus = False  # whether a message may lie in a device's memory
 
     def all_gather(self, value: T) -> list[T]:
         """Every rank's value, in order; it also waits for them all."""
@@ -36,13 +43,18 @@ class Ranks:
         """Sends an array to one rank while receiving one of the same shape from another."""
         return outgoing
 
+    def start_messages(self, sent: Sequence[Message], received: Sequence[Message]) -> Callable[[], None]:
+        """Returns what waits for them all. Until then their memory must be left alone."""
+        return lambda: None
+
     def abort(self, status: int) -> None:
         """Ends the other ranks, which would wait for this one for ever."""
 
 
 class _MpiRanks(Ranks):
     def __init__(self, mpi: Any) -> None:
-        self._world, self._nobody = mpi.COMM_WORLD, mpi.PROC_NULL
+        self._mpi, self._world, self._nobody = mpi, mpi.COMM_WORLD, mpi.PROC_NULL
+        self.reaches_gpus = reaches_gpus(mpi.get_vendor(), ctypes.CDLL(mpi.__file__))
         self.rank, self.size = self._world.rank, self._world.size
         node = self._world.Split_type(mpi.COMM_TYPE_SHARED)
         self.rank_on_node, self.size_on_node = node.rank, node.size
@@ -60,8 +72,29 @@ class _MpiRanks(Ranks):
         self._world.Sendrecv(outgoing, to, recvbuf=incoming, source=source)
         return incoming
 
+    def start_messages(self, sent: Sequence[Message], received: Sequence[Message]) -> Callable[[], None]:
+        requests = [self._world.Irecv(self._doubles(room), source, tag) for source, tag, room in received]
+        requests += [self._world.Isend(self._doubles(values), to, tag) for to, tag, values in sent]
+        return partial(self._mpi.Request.Waitall, requests)
+
+    def _doubles(self, memory: Reals | Span) -> tuple[Any, Any]:
+        is_span = isinstance(memory, Span)
+        return self._mpi.buffer.fromaddress(*memory[:2]) if is_span else memory, self._mpi.DOUBLE
+
     def abort(self, status: int) -> None:
         self._world.Abort(status)
+
+
+def reaches_gpus(vendor: tuple[str, tuple[int, ...]], library: object) -> bool:
+    """Only on the word of the user or of the library, since a wrong yes ends in a crash."""
+    if (chosen := os.environ.get("DIRECTRIX_GPU_AWARE_MPI")) is not None:
+        return chosen == "1"
+    if vendor[0] == "Open MPI":
+        if vendor[1] < (5,):  # its answer may be how it was built, and not how it is set up
+            return False
+    elif "MPICH_GPU_SUPPORT_ENABLED" in os.environ:  # HPE Cray's switch
+        return os.environ["MPICH_GPU_SUPPORT_ENABLED"] == "1"
+    return any(getattr(library, name)() == 1 for name in _GPU_QUERIES if hasattr(library, name))
 
 
 def launched_ranks() -> Ranks:

@@ -1,10 +1,12 @@
 """A stage in one pass over memory, for a CPU; the kernel is in `kernels/rows.fpp`."""
 
 from itertools import pairwise, product
+from math import prod
 
 import numpy as np
 
-from directrix.runtime.base import Argument, Switch
+from directrix.runtime.base import Argument, DeviceArray, Switch
+from directrix.solvers.boxes import Box
 from directrix.solvers.case.keys import AXIS_NAMES
 from directrix.solvers.flow import Flow
 from directrix.solvers.grid import Triple
@@ -26,20 +28,21 @@ def tile_limits(values: int) -> tuple[int, int] | None:
     return None
 
 
-def cut_into_tiles(cells: Triple, most: Triple, lanes: int, threads: int) -> list[tuple[int, ...]]:
-    """Boxes of about equal size, each as its lowest and then its highest indices, from 1."""
+def cut_into_tiles(box: Box, most: Triple, lanes: int, threads: int) -> list[tuple[int, ...]]:
+    """Of about equal size, each as its lowest and then its highest indices."""
+    cells = list(map(len, box))
     parts = [-(-count // limit) for count, limit in zip(cells, most, strict=True)]
-    wanted = min(_TILES_PER_THREAD * threads, int(np.prod(cells)) // _LEAST_TILE_CELLS) if threads > 1 else 1
-    while np.prod(parts) < wanted:
+    wanted = min(_TILES_PER_THREAD * threads, prod(cells) // _LEAST_TILE_CELLS) if threads > 1 else 1
+    while prod(parts) < wanted:
         # Every cut along y or z costs two more rows, and one along x part of a vector.
-        axis = int(np.argmax(np.divide(cells, parts) / (4 * lanes, 1, 1)))
-        parts[axis] += 1
-    steps = (lanes, 1, 1)
-    bounds = [
-        sorted({min(-(-count * part // (number * step)) * step, count) for part in range(number + 1)})
-        for count, number, step in zip(cells, parts, steps, strict=True)
+        parts[int(np.argmax(np.divide(cells, parts) / (4 * lanes, 1, 1)))] += 1
+    ends = [
+        sorted(
+            {along[0] + min(-(-len(along) * part // (number * step)) * step, len(along)) for part in range(number + 1)}
+        )
+        for along, number, step in zip(box, parts, (lanes, 1, 1), strict=True)
     ]
-    return [(x[0] + 1, y[0] + 1, z[0] + 1, x[1], y[1], z[1]) for z, y, x in product(*map(pairwise, reversed(bounds)))]
+    return [(x[0], y[0], z[0], x[1] - 1, y[1] - 1, z[1] - 1) for z, y, x in product(*map(pairwise, reversed(ends)))]
 
 
 class Rows:
@@ -55,8 +58,8 @@ class Rows:
             "STORES_RATES": stores_rates,
             "HAS_GIVEN_FACES": bool(flow.given_faces),
         }
-        lanes = min(backend.lanes, 8)
-        most = (room - 8, rows if flow.grid.num_dims == 3 else cells[1], cells[2])
+        self._tiles: dict[tuple[Box, ...], DeviceArray] = {}
+        self._largest_tile = (room - 8, rows if flow.grid.num_dims == 3 else cells[1], cells[2])
         nothing = backend.allocate((1, 1, 1, 1))
         given = [flow.given_faces.get(axis) for axis in range(3)]
         ends = [
@@ -65,7 +68,6 @@ class Rows:
         ]
         self._arguments: dict[str, Argument] = {
             "rhs": flow.rhs if stores_rates else backend.allocate((1, 1, 1, 1)),
-            "tiles": flow.upload(np.array(cut_into_tiles(cells, most, lanes, backend.threads), np.int32).T),
             "ends": flow.upload(np.array(ends, np.int32).T),
             **{
                 f"given_{name}": faces.array if faces else nothing
@@ -73,6 +75,11 @@ class Rows:
             },
         }
 
-    def run(self, stage: Stage) -> None:
+    def run(self, stage: Stage, *boxes: Box) -> None:
+        flow = self._flow
+        if boxes not in self._tiles:
+            sharing = min(flow.backend.lanes, 8), flow.backend.threads
+            tiles = [tile for box in boxes for tile in cut_into_tiles(box, self._largest_tile, *sharing)]
+            self._tiles[boxes] = flow.upload(np.array(tiles, np.int32).T)
         weights: dict[str, Argument] = {"own": stage.own, "earlier": stage.earlier, "dt": stage.now.dt}
-        self._flow.launch("rows.advance_rows", self._switches, **self._arguments, **weights)
+        flow.launch("rows.advance_rows", self._switches, tiles=self._tiles[boxes], **self._arguments, **weights)

@@ -1,6 +1,6 @@
 """The time loop: the one list of launches that both back ends run."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from directrix.grammar.errors import DirectrixError, Position
 from directrix.runtime.base import Argument, Backend
+from directrix.solvers.boxes import around_halos, whole
 from directrix.solvers.clock import Moment
 from directrix.solvers.fallback import Fallback, find_fault
 from directrix.solvers.flow import Flow
@@ -18,6 +19,7 @@ from directrix.solvers.models.cell_lists import Mask
 from directrix.solvers.problem import Problem
 from directrix.solvers.ranks import Ranks
 from directrix.solvers.rows import Rows, tile_limits
+from directrix.solvers.transport import find_fluxes, find_transport
 from directrix.solvers.weno_table import drop_outer_stencils, weno_table
 
 _MOST_HALVINGS = 4
@@ -53,6 +55,8 @@ class Simulation:
         for model in problem.models:
             model.attach(flow)
         self._rows = self._rows_if_faster()
+        waits_for_halos = any(model.reads_halos for model in problem.models)
+        self._parts = whole(block) if waits_for_halos else around_halos(block, problem.storage.halo)
 
     def start(self, prim: Reals | None = None) -> None:
         """Sets the state from primitive variables, by default the case's patches."""
@@ -164,7 +168,6 @@ class Simulation:
         for own, earlier in self.problem.clock.stages:
             stage = Stage(now, own, earlier, now.time + share * now.dt)
             share = own * (share + 1) / (own + earlier)
-            self._fill_primitives()
             if not self._advance(stage, fallback, may_mark) and (fault := self._find_fault()):
                 break
             for model in models:
@@ -181,18 +184,25 @@ class Simulation:
 
     def _advance(self, stage: Stage, fallback: Fallback | None, may_mark: bool) -> bool:
         """Takes the stage. Returns False if the fallback could not keep every cell sound."""
-        flow, is_sound = self.flow, True
+        flow, models, (inner, outer), is_sound = self.flow, self.problem.models, self._parts, True
+        self._update_primitives()
+        for model in models:
+            model.derive(flow)
         if fallback:
+            self._fill_halos()
             is_sound = fallback.settle(stage, partial(self._find_rates, stage, fallback), may_mark)
         elif self._rows:
-            for model in self.problem.models:
+            for model in models:
                 model.give_faces(flow)
-            self._rows.run(stage)
+            self._fill_halos([partial(self._rows.run, stage, box) for box in inner])
+            self._rows.run(stage, *outer)
             if not self._rows.stores_rates:
                 return True
             self._add_sources(stage)
         else:
-            self._find_rates(stage, None)
+            self._fill_halos([partial(find_fluxes, flow, 0, box) for box in inner])
+            find_transport(flow, models, outer)
+            self._add_sources(stage)
         flow.launch("runge_kutta.advance_stage", own=stage.own, earlier=stage.earlier, dt=stage.now.dt)
         return is_sound
 
@@ -235,25 +245,13 @@ class Simulation:
                 model.derive(self.flow)
             self._halos.hold(records)
 
-    def _fill_primitives(self) -> None:
-        flow, models = self.flow, self.problem.models
-        self._update_primitives()
-        for model in models:
-            model.derive(flow)
-        self._halos.fill()
-        for model in models:
-            model.after_halos(flow)
+    def _fill_halos(self, meanwhile: Sequence[Callable[[], None]] = ()) -> None:
+        self._halos.fill(meanwhile)
+        for model in self.problem.models:
+            model.after_halos(self.flow)
 
-    def _find_rates(self, stage: Stage, fallback: Fallback | None) -> None:
-        flow, models = self.flow, self.problem.models
-        rhs = flow.rhs
-        for axis, sweep in enumerate(flow.sweeps):
-            flow.launch("face_flux.face_fluxes", flux=flow.flux, **sweep)
-            if fallback:
-                fallback.redo_faces(axis)
-            for model in models:
-                model.after_fluxes(flow, axis)
-            flow.launch("divergence.add_divergence", rhs=rhs, axis=axis + 1)
+    def _find_rates(self, stage: Stage, fallback: Fallback) -> None:
+        find_transport(self.flow, self.problem.models, whole(self.flow.block).outer, fallback)
         self._add_sources(stage)
 
     def _add_sources(self, stage: Stage) -> None:

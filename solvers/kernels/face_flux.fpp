@@ -49,18 +49,20 @@ contains
         call flux_between(prim, dx, dy, dz, radius, constants, i, j, k, axis, open_low, open_high, edge_l, edge_r, f)
     end subroutine flux_after
 
-    subroutine face_fluxes(prim, flux, dx, dy, dz, radius, constants, weno_table, tuning, axis, open_low, open_high, nx, ny, nz)
+    !> Those after a box of cells.
+    subroutine face_fluxes(prim, flux, dx, dy, dz, radius, constants, weno_table, tuning, axis, open_low, open_high, &
+                           i_low, i_high, j_low, j_high, k_low, k_high)
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:)
         real(wp), intent(inout), contiguous :: flux(0:, face_j0:, face_k0:, :)
         real(wp), intent(in), contiguous :: constants(:, :), weno_table(i0:, :, :), tuning(:)
-        integer, intent(in) :: axis, open_low, open_high, nx, ny, nz
+        integer, intent(in) :: axis, open_low, open_high, i_low, i_high, j_low, j_high, k_low, k_high
         real(wp) :: f(num_fluxes)
         integer :: i, j, k, v
 
         $:GPU_PARALLEL_LOOP(collapse=3, private='[f, v]')
-        do k = merge(0, 1, axis == 3), nz
-            do j = merge(0, 1, axis == 2), ny
-                do i = merge(0, 1, axis == 1), nx
+        do k = k_low, k_high
+            do j = j_low, j_high
+                do i = i_low, i_high
                     call flux_after(prim, dx, dy, dz, radius, constants, weno_table, tuning, i, j, k, axis, open_low, open_high, f)
                     $:GPU_LOOP(parallelism='[seq]')
                     do v = 1, num_fluxes

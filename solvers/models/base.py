@@ -101,6 +101,11 @@ class Model:
     def derive(self, flow: Flow) -> None:
         """In each stage, once `prim` is set inside the block."""
 
+    @property
+    def reads_halos(self) -> bool:
+        """Whether `after_halos` does anything in this case. If no model's does, the transport starts before them."""
+        return type(self).after_halos is not Model.after_halos
+
     def after_halos(self, flow: Flow) -> None:
         """In each stage, once the halo of `prim` is filled."""
 
@@ -113,7 +118,7 @@ class Model:
         """When `flux` holds one axis's fluxes, which have not entered `rhs` yet."""
 
     def give_faces(self, flow: Flow) -> None:
-        """In place of `after_fluxes`, before the transport: fills what `attach` put in `flow.given_faces`."""
+        """In place of `after_fluxes`, before the halos are set: fills what `attach` put in `flow.given_faces`."""
 
     @property
     def needs_rhs(self) -> bool:

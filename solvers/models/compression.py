@@ -37,6 +37,10 @@ class InterfaceCompression(Model):
             case.fail("int_comp", "int_comp needs a reconstruction above first order")
         self.constants = [case.real("ic_beta"), case.real("ic_eps")]
 
+    @property
+    def reads_halos(self) -> bool:
+        return bool(self.num_scratch)
+
     def after_halos(self, flow: Flow) -> None:
         if self.num_scratch:
             flow.launch("thinc.place_planes")

@@ -56,6 +56,10 @@ class Viscosity(Model):
     def halo(self, reach: int) -> int:
         return 2 * reach if self._reconstructs else reach
 
+    @property
+    def reads_halos(self) -> bool:
+        return self._reconstructs
+
     def after_halos(self, flow: Flow) -> None:
         if self._reconstructs:
             kernel = "row_gradients" if self._averages and flow.works_in_rows else "cell_gradients"

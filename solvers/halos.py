@@ -10,7 +10,7 @@ from directrix.solvers.case.case import Case
 from directrix.solvers.case.keys import AXIS_NAMES, Key
 from directrix.solvers.flow import Flow
 from directrix.solvers.grid import SIDE_NAMES, Boundary, Reals
-from directrix.solvers.parcels import Arguments, Border, Parcels
+from directrix.solvers.parcels import Arguments, Parcels, Shift
 
 KEYS = tuple(
     Key(f"bc_{{x}}%v{side[0]}{component}", float, f"{axis} velocity of the wall at the axis's {where}", 0.0)
@@ -147,13 +147,10 @@ class Halos:
     def _parcels_on(self, axis: int) -> Parcels:
         flow = self._flow
         count, halo = flow.block.shape[axis], flow.storage.halo
-        slabs = ((1, 1 - halo), (count - halo + 1, count + 1))  # for each side, those sent and received
-        borders = [
-            Border(side, neighbour, *(self._bounds(axis, first) for first in slabs[side]))
-            for side, neighbour in enumerate(flow.block.neighbours[axis])
-            if neighbour is not None
-        ]
-        return Parcels(flow, (*map(len, self._slab(axis, 1)), self._count), borders)
+        low, high = flow.block.neighbours[axis]
+        down = Shift(self._bounds(axis, 1), low, self._bounds(axis, count + 1), high)
+        up = Shift(self._bounds(axis, count - halo + 1), high, self._bounds(axis, 1 - halo), low)
+        return Parcels(flow, (*map(len, self._slab(axis, 1)), self._count), [down, up])
 
 
 def _held_name(axis: int, side: int) -> str:

@@ -7,47 +7,46 @@ import numpy as np
 
 from directrix.runtime.base import Argument, DeviceArray, Span
 from directrix.solvers.flow import Flow
-from directrix.solvers.grid import Reals
+from directrix.solvers.ranks import Message
 
 Arguments = dict[str, Argument]
 
 
-class Border(NamedTuple):
-    """The boxes are given as `move_parcel` takes them."""
+class Shift(NamedTuple):
+    """In one direction. The boxes are given as `move_parcel` takes them, and a missing rank is a boundary."""
 
-    side: int
-    neighbour: int
     sent: Arguments
+    to: int | None
     received: Arguments
+    source: int | None
 
 
 class Parcels:
-    def __init__(self, flow: Flow, shape: tuple[int, ...], borders: Sequence[Border]) -> None:
-        self._flow, self._borders = flow, borders
-        self._outgoing, self._incoming = ([flow.backend.allocate(shape) for _ in borders] for _ in range(2))
+    def __init__(self, flow: Flow, shape: tuple[int, ...], shifts: Sequence[Shift]) -> None:
+        self._flow = flow
+        self._shifts = [(shift, flow.backend.allocate(shape), flow.backend.allocate(shape)) for shift in shifts]
 
     def swap(self, meanwhile: Callable[[], None]) -> None:
         """`meanwhile` may launch kernels that need neither halo. They run while the messages travel."""
-        flow, borders = self._flow, self._borders
-        for border, parcel in zip(borders, self._outgoing, strict=True):
-            flow.launch("boundaries.move_parcel", parcel=parcel, outward=True, **border.sent)
-        outgoing = [self._in_place(parcel) or flow.backend.get(parcel) for parcel in self._outgoing]
-        incoming = [self._in_place(parcel) or np.empty(parcel.shape, order="F") for parcel in self._incoming]
-        # Both neighbours may be one rank, so a message bears the side that it leaves by.
-        wait = flow.ranks.start_messages(
-            [(border.neighbour, border.side, values) for border, values in zip(borders, outgoing, strict=True)],
-            [(border.neighbour, 1 - border.side, room) for border, room in zip(borders, incoming, strict=True)],
-        )
+        flow = self._flow
+        for shift, outgoing, _ in self._shifts:
+            if shift.to is not None:
+                flow.launch("boundaries.move_parcel", parcel=outgoing, outward=True, **shift.sent)
+        messages = [self._message(*each) for each in self._shifts]
+        wait = flow.ranks.start_messages(messages)
         meanwhile()
         wait()
-        for border, parcel, values in zip(borders, self._incoming, incoming, strict=True):
-            self._unpack(border, parcel, values)
+        for (shift, _, incoming), message in zip(self._shifts, messages, strict=True):
+            if shift.source is not None:
+                if not isinstance(message.room, Span):
+                    flow.backend.put(incoming, message.room)
+                flow.launch("boundaries.move_parcel", parcel=incoming, outward=False, **shift.received)
 
-    def _in_place(self, parcel: DeviceArray) -> Span | None:
-        span = self._flow.backend.span(parcel)
-        return span if span and (self._flow.ranks.reaches_gpus or not span.is_on_device) else None
-
-    def _unpack(self, border: Border, parcel: DeviceArray, values: Span | Reals) -> None:
-        if not isinstance(values, Span):
-            self._flow.backend.put(parcel, values)
-        self._flow.launch("boundaries.move_parcel", parcel=parcel, outward=False, **border.received)
+    def _message(self, shift: Shift, outgoing: DeviceArray, incoming: DeviceArray) -> Message:
+        """In the back end's own memory where the ranks can reach it, and else in copies on the host."""
+        backend = self._flow.backend
+        sent, room = backend.span(outgoing), backend.span(incoming)
+        if sent and room and self._flow.ranks.can_reach(sent):
+            return Message(sent, shift.to, room, shift.source)
+        copy = np.empty(outgoing.shape, order="F") if shift.to is None else backend.get(outgoing)
+        return Message(copy, shift.to, np.empty_like(copy), shift.source)

@@ -4,7 +4,7 @@ import ctypes
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,13 +13,21 @@ from directrix.runtime.base import Span
 from directrix.solvers.grid import Reals
 
 T = TypeVar("T")
-Message = tuple[int, int, Reals | Span]  # the other rank, a tag, and memory without gaps
 
 # Set by Open MPI, by MPICH and its relatives, by srun and by Flux.
 _SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "FLUX_JOB_SIZE")
 # HPE's PALS and launchers that speak PMIx tell a process its rank, but not how many there are.
 _RANK_VARIABLES = ("PALS_RANKID", "PMIX_RANK", "PMI_RANK")
 _GPU_QUERIES = ("MPIX_Query_cuda_support", "MPIX_Query_rocm_support", "MPIX_Query_hip_support")
+
+
+class Message(NamedTuple):
+    """One rank's part in a shift: it sends to one rank, and receives as much from another. Either may be missing."""
+
+    outgoing: Reals | Span
+    to: int | None
+    room: Reals | Span
+    source: int | None
 
 
 class Ranks:
@@ -29,7 +37,6 @@ class Ranks:
     size = 1
     rank_on_node = 0
     size_on_node = 1
-    reaches_gpus = False  # whether a message may lie in a device's memory
 
     def all_gather(self, value: T) -> list[T]:
         """Every rank's value, in order; it also waits for them all."""
@@ -43,9 +50,20 @@ class Ranks:
         """Sends an array to one rank while receiving one of the same shape from another."""
         return outgoing
 
-    def start_messages(self, sent: Sequence[Message], received: Sequence[Message]) -> Callable[[], None]:
-        """Returns what waits for them all. Until then their memory must be left alone."""
-        return lambda: None
+    def can_reach(self, span: Span) -> bool:
+        """Whether a message may lie there."""
+        return False
+
+    def start_messages(self, messages: Sequence[Message]) -> Callable[[], None]:
+        """Returns what waits for them all. Until then their memory, which has no gaps, must be left alone."""
+
+        def one_by_one() -> None:
+            for outgoing, to, room, source in messages:
+                assert not isinstance(outgoing, Span)
+                assert not isinstance(room, Span)
+                room[...] = self.exchange(outgoing, to, source)
+
+        return one_by_one
 
     def abort(self, status: int) -> None:
         """Ends the other ranks, which would wait for this one for ever."""
@@ -54,7 +72,7 @@ class Ranks:
 class _MpiRanks(Ranks):
     def __init__(self, mpi: Any) -> None:
         self._mpi, self._world, self._nobody = mpi, mpi.COMM_WORLD, mpi.PROC_NULL
-        self.reaches_gpus = reaches_gpus(mpi.get_vendor(), ctypes.CDLL(mpi.__file__))
+        self._reaches_gpus = reaches_gpus(mpi.get_vendor(), ctypes.CDLL(mpi.__file__))
         self.rank, self.size = self._world.rank, self._world.size
         node = self._world.Split_type(mpi.COMM_TYPE_SHARED)
         self.rank_on_node, self.size_on_node = node.rank, node.size
@@ -72,9 +90,16 @@ class _MpiRanks(Ranks):
         self._world.Sendrecv(outgoing, to, recvbuf=incoming, source=source)
         return incoming
 
-    def start_messages(self, sent: Sequence[Message], received: Sequence[Message]) -> Callable[[], None]:
-        requests = [self._world.Irecv(self._doubles(room), source, tag) for source, tag, room in received]
-        requests += [self._world.Isend(self._doubles(values), to, tag) for to, tag, values in sent]
+    def can_reach(self, span: Span) -> bool:
+        return self._reaches_gpus or not span.is_on_device
+
+    def start_messages(self, messages: Sequence[Message]) -> Callable[[], None]:
+        requests = []
+        for tag, (outgoing, to, room, source) in enumerate(messages):  # both neighbours may be one rank
+            if source is not None:
+                requests.append(self._world.Irecv(self._doubles(room), source, tag))
+            if to is not None:
+                requests.append(self._world.Isend(self._doubles(outgoing), to, tag))
         return partial(self._mpi.Request.Waitall, requests)
 
     def _doubles(self, memory: Reals | Span) -> tuple[Any, Any]:

@@ -8,7 +8,7 @@ from directrix.emitters.translator.vector_loops import loops_for_lanes
 
 Slope = int | None  # the step from one lane to the next: 0 for the same in all lanes, None for no known pattern
 
-_GATHER_COST = 8  # per lane, beside a scalar load or store
+_GATHER_COST = 8  # in additions; high, since gathers are also slow to build
 
 
 def _join(*slopes: Slope) -> Slope:
@@ -118,6 +118,10 @@ def _along_inner_loops(nest: Nest) -> tuple[Slopes, Block] | None:
     return (slopes, inner) if inner and is_safe else None
 
 
+def lanes_pay(block: Block, slopes: Slopes) -> bool:
+    return _GATHER_COST * _gathers(block, slopes) < cost(block) // 2
+
+
 def best_lanes(nest: Nest, axis: int) -> Slopes | None:
     """Along that axis or along the inner vector loops, whichever has fewer gathers; None if scalars are as good."""
     if _needs_scalars(nest):
@@ -127,6 +131,5 @@ def best_lanes(nest: Nest, axis: int) -> Slopes | None:
         ways.append((Slopes(nest, axis), nest.body))
     if inner := _along_inner_loops(nest):
         ways.append(inner)
-    counted = [(_gathers(block, slopes), slopes, block) for slopes, block in ways]
-    paying = [(gathers, slopes) for gathers, slopes, block in counted if _GATHER_COST * gathers < cost(block) // 2]
+    paying = [(_gathers(block, slopes), slopes) for slopes, block in ways if lanes_pay(block, slopes)]
     return min(paying, key=lambda way: way[0])[1] if paying else None

@@ -47,6 +47,7 @@ class Lockstep(Backend):
 
     def __init__(self, backends: Sequence[Backend], tolerance: float | None = None) -> None:
         self.description = backends[0].description
+        self.lanes = min(backend.lanes for backend in backends)  # kernels that are meant for lanes must suit both
         self.launches = 0
         self.signatures: dict[Kernel, Signature] = {}
         self._sides, self._tolerance = [_WatchedSide(backend) for backend in backends], tolerance

@@ -46,7 +46,8 @@ contains
                 do j = j_low, j_high
                     $:GPU_LOOP(parallelism='[seq]')
                     do i = i_low, i_high
-                        field(i, j, k, base + v) = copy_of(field(source_of(i, rule, v, origin, stride, mirror), j, k, base + v), rule, v)
+                        field(i, j, k, base + v) = &
+                            copy_of(field(source_of(i, rule, v, origin, stride, mirror), j, k, base + v), rule, v)
                     end do
                 end do
             end do
@@ -71,7 +72,8 @@ contains
                     do i = i_low, i_high
                         p = source_of(merge(j, k, axis == 2), rule, v, origin, stride, mirror)
                         around = k + merge(half_turn, -half_turn, k <= half_turn)
-                        field(i, j, k, base + v) = copy_of(field(i, merge(p, j, axis == 2), merge(around, p, axis == 2), base + v), rule, v)
+                        field(i, j, k, base + v) = &
+                            copy_of(field(i, merge(p, j, axis == 2), merge(around, p, axis == 2), base + v), rule, v)
                     end do
                 end do
             end do

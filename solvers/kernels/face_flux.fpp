@@ -31,20 +31,18 @@ contains
         real(wp), intent(in), contiguous :: constants(:, :), weno_table(i0:, :, :), tuning(:)
         integer, intent(in) :: i, j, k, axis, open_low, open_high
         real(wp), intent(out) :: f(num_fluxes)
-        real(wp) :: edge_l(num_edge_values), edge_r(num_edge_values), values(group_size)
-        integer :: group, base, v
+        real(wp) :: edge_l(num_edge_values), edge_r(num_edge_values), group_l(group_size), group_r(group_size)
+        integer :: base, v
 
-        do group = 1, num_groups
-            base = group_base(group)
-            call edge_values(prim, constants, weno_table, tuning, i, j, k, axis, 1, base, values)
-            do v = 1, group_size
-                edge_l(base + v) = values(v)
-            end do
-            call edge_values(prim, constants, weno_table, tuning, i + along(axis, 1), j + along(axis, 2), k + along(axis, 3), &
-                             axis, -1, base, values)
-            do v = 1, group_size
-                edge_r(base + v) = values(v)
-            end do
+        do v = 1, num_edge_values
+            base = group_base((v - 1)/group_size + 1)
+            if (mod(v - 1, group_size) == 0) then
+                call edge_values(prim, constants, weno_table, tuning, i, j, k, axis, 1, base, group_l)
+                call edge_values(prim, constants, weno_table, tuning, i + along(axis, 1), j + along(axis, 2), k + along(axis, 3), &
+                                 axis, -1, base, group_r)
+            end if
+            edge_l(v) = group_l(v - base)
+            edge_r(v) = group_r(v - base)
         end do
         call flux_between(prim, dx, dy, dz, radius, constants, i, j, k, axis, open_low, open_high, edge_l, edge_r, f)
     end subroutine flux_after

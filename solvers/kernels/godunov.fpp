@@ -17,7 +17,8 @@ module godunov
     ! An edge has the carried variables, and then the entries that models want reconstructed. One alone is a chain of
     ! operations that each wait for the last, so a group has a few to work on side by side.
     integer, parameter :: num_edge_values = num_carried + num_sided - num_filled
-    integer, parameter :: group_size = merge(4, merge(3, 2, mod(num_edge_values, 6) == 3), reach < 3 .and. mod(num_edge_values, 4) == 0)
+    integer, parameter :: group_size = merge(4, merge(3, 2, mod(num_edge_values, 6) == 3), &
+                                             reach < 3 .and. mod(num_edge_values, 4) == 0)
 
 contains
 

@@ -60,8 +60,9 @@ contains
         values(sigma_slot) = prim(i, j, k, entropic)
         do d = 1, merge(num_dims, 0, viscous)
             do c = 1, num_vels
-                values(sigma_slot + c + (d - 1)*num_vels) = prim(i + along(d, 1), j + along(d, 2), k + along(d, 3), num_fluids + c) &
-                                                            - prim(i - along(d, 1), j - along(d, 2), k - along(d, 3), num_fluids + c)
+                values(sigma_slot + c + (d - 1)*num_vels) = &
+                    prim(i + along(d, 1), j + along(d, 2), k + along(d, 3), num_fluids + c) &
+                    - prim(i - along(d, 1), j - along(d, 2), k - along(d, 3), num_fluids + c)
             end do
         end do
     end subroutine cell_values
@@ -94,7 +95,7 @@ contains
         real(wp), intent(inout) :: f(num_fluxes), fastest, loudest
         real(wp) :: q(num_carried), w(num_carried), own(num_carried), gas(num_gas), c
         real(wp) :: gradient(num_vels, num_vels), traction(num_vels), bulk, hoop_stress
-        integer :: d
+        integer :: d, v
 
         q = edge(:num_carried)
         call primitive_of(q, constants, w)
@@ -107,7 +108,9 @@ contains
         call physical_flux(w, q, normal, constants, own)
         if (viscous) then
             do d = 1, merge(num_dims, 0, viscous)
-                gradient(:, d) = per_span(d)*edge(sigma_slot + (d - 1)*num_vels + 1:sigma_slot + d*num_vels)
+                do v = 1, num_vels
+                    gradient(v, d) = per_span(d)*edge(sigma_slot + v + (d - 1)*num_vels)
+                end do
             end do
             bulk = merge(0.0_wp, mixed_viscosity(w, constants, fluid_bulk), mfc_compatible)
             call traction_of(gradient, 0.0_wp, mixed_viscosity(w, constants, fluid_shear), bulk, normal, traction, hoop_stress)

@@ -28,7 +28,7 @@ module rows
 
 contains
 
-    pure subroutine reconstruct_row(prim, constants, weno_table, tuning, first, count, j, k, axis, lows, highs)
+    subroutine reconstruct_row(prim, constants, weno_table, tuning, first, count, j, k, axis, lows, highs)
         $:GPU_ROUTINE(parallelism='[vector]')
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), weno_table(i0:, :, :), tuning(:)
         integer, intent(in) :: first, count, j, k, axis
@@ -40,7 +40,7 @@ contains
         end do
     end subroutine reconstruct_row
 
-    pure subroutine reconstruct_group(prim, constants, weno_table, tuning, first, count, j, k, axis, base, lows, highs)
+    subroutine reconstruct_group(prim, constants, weno_table, tuning, first, count, j, k, axis, base, lows, highs)
         $:GPU_ROUTINE(parallelism='[vector]')
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), weno_table(i0:, :, :), tuning(:)
         integer, intent(in) :: first, count, j, k, axis, base
@@ -60,7 +60,7 @@ contains
     end subroutine reconstruct_group
 
     !> The faces after the row's cells. `highs` has the edges of those cells, and `lows` those of the next ones.
-    pure subroutine solve_row(prim, dx, dy, dz, radius, constants, ends, first, count, j, k, axis, highs, lows, fluxes)
+    subroutine solve_row(prim, dx, dy, dz, radius, constants, ends, first, count, j, k, axis, highs, lows, fluxes)
         $:GPU_ROUTINE(parallelism='[vector]')
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:), constants(:, :)
         integer, intent(in), contiguous :: ends(:, :)
@@ -81,7 +81,7 @@ contains
     end subroutine solve_row
 
     !> Faces `from` to `to` of the row come from `given`, where the first of the row is at (first, j, k).
-    pure subroutine take_faces(given, first, j, k, from, to, fluxes)
+    subroutine take_faces(given, first, j, k, from, to, fluxes)
         $:GPU_ROUTINE(parallelism='[vector]')
         real(wp), intent(in), contiguous :: given(0:, face_j0:, face_k0:, :)
         integer, intent(in) :: first, j, k, from, to
@@ -97,7 +97,7 @@ contains
     end subroutine take_faces
 
     !> Along its axis, each of the three arrays holds only the faces that the two boundaries give, in their order.
-    pure subroutine take_given_faces(given_x, given_y, given_z, ends, first, count, j, k, axis, fluxes)
+    subroutine take_given_faces(given_x, given_y, given_z, ends, first, count, j, k, axis, fluxes)
         $:GPU_ROUTINE(parallelism='[vector]')
         real(wp), intent(in), contiguous, dimension(0:, face_j0:, face_k0:, :) :: given_x, given_y, given_z
         integer, intent(in), contiguous :: ends(:, :)
@@ -130,8 +130,8 @@ contains
     end function slot_of
 
     !> Where a model adds sources in a kernel of its own, the rates go to `rhs`, and the stage is left to `advance_stage`.
-    pure subroutine finish_row(state, start, rhs, prim, dx, dy, dz, radius, constants, first, count, j, k, height, &
-                               own, earlier, dt, fluxes)
+    subroutine finish_row(state, start, rhs, prim, dx, dy, dz, radius, constants, first, count, j, k, height, &
+                          own, earlier, dt, fluxes)
         $:GPU_ROUTINE(parallelism='[vector]')
         real(wp), intent(inout), contiguous :: state(:, :, :, :), start(:, :, :, :), rhs(:, :, :, :)
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:), constants(:, :)
@@ -161,8 +161,8 @@ contains
 
     !> The box of cells from `low` to `high`. Along y and z the work starts two rows early: the first of them gives the
     !> edge, and the second the flux, that the tile's first face and first cell need from behind.
-    pure subroutine advance_tile(state, start, rhs, prim, dx, dy, dz, radius, constants, weno_table, tuning, ends, &
-                                 given_x, given_y, given_z, own, earlier, dt, low, high)
+    subroutine advance_tile(state, start, rhs, prim, dx, dy, dz, radius, constants, weno_table, tuning, ends, &
+                            given_x, given_y, given_z, own, earlier, dt, low, high)
         $:GPU_ROUTINE(parallelism='[vector]')
         real(wp), intent(inout), contiguous :: state(:, :, :, :), start(:, :, :, :), rhs(:, :, :, :)
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), dx(i0:), dy(j0:), dz(k0:), radius(j0:)
@@ -214,12 +214,15 @@ contains
         integer, intent(in), contiguous :: ends(:, :), tiles(:, :)
         integer, intent(in) :: own, earlier
         real(wp), intent(in) :: dt
-        integer :: tile, low(3), high(3)
+        integer :: tile, d, low(3), high(3)
 
-        $:GPU_PARALLEL_LOOP(parallelism='[gang]', private='[low, high]')
+        $:GPU_PARALLEL_LOOP(parallelism='[gang]', private='[low, high, d]')
         do tile = 1, size(tiles, 2)
-            low = tiles(1:3, tile)
-            high = tiles(4:6, tile)
+            $:GPU_LOOP(parallelism='[seq]')
+            do d = 1, 3
+                low(d) = tiles(d, tile)
+                high(d) = tiles(3 + d, tile)
+            end do
             call advance_tile(state, start, rhs, prim, dx, dy, dz, radius, constants, weno_table, tuning, ends, &
                               given_x, given_y, given_z, own, earlier, dt, low, high)
         end do

@@ -24,7 +24,7 @@ class BubblyLiquid(Model):
     name = "bubbles"
     switch = "bubbles_euler"
     needs = {"riemann_solver": (HLLC,), "avg_state": (2,)}
-    modules = ("bubble_mixture",)
+    modules: Sequence[str] = ("bubble_mixture",)
     departures: Sequence[str] = ("the energy that a bubbly liquid carries across a face ignores the void",)
 
     def __init__(self, case: Case) -> None:

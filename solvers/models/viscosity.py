@@ -62,6 +62,6 @@ class Viscosity(Model):
 
     def after_halos(self, flow: Flow) -> None:
         if self._reconstructs:
-            kernel = "row_gradients" if self._averages and flow.works_in_rows else "cell_gradients"
+            in_rows = self._averages and flow.works_in_rows
             for sweep in flow.sweeps:
-                flow.launch(f"velocity_gradients.{kernel}", **sweep)
+                flow.launch("gradient_rows.row_gradients" if in_rows else "velocity_gradients.cell_gradients", **sweep)

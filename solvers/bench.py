@@ -63,7 +63,7 @@ def measure(name: str, problem: Problem, backend: Backend, steps: int, bandwidth
         grind_range_ns=(min(seconds) * to_grind, max(seconds) * to_grind),
         cells=cells,
         kernels_ns={kernel: spent * to_grind for kernel, spent in by_kernel.items()},
-        traffic_gb_per_s=_least_traffic(problem) * cells * stages / median(seconds) / 1e9,
+        traffic_gb_per_s=_least_traffic(simulation) * cells * stages / median(seconds) / 1e9,
         bandwidth_gb_per_s=bandwidth,
     )
 
@@ -85,10 +85,13 @@ def _profile(simulation: Simulation) -> dict[str, float]:
     return {name: nanoseconds / 1e9 / _PROFILED_STEPS for name, nanoseconds in spent.most_common()}
 
 
-def _least_traffic(problem: Problem) -> int:
+def _least_traffic(simulation: Simulation) -> int:
     """Bytes per cell and stage, if each kernel of the transport moved each array that it needs just once."""
+    problem, rows = simulation.problem, simulation.rows
     variables, storage = problem.layout.num_vars, problem.storage
     conversion, update = 2 * variables, 4 * variables
+    if rows:
+        return 8 * (conversion + storage.num_prim + update + (variables if rows.stores_rates else -variables))
     sweep = storage.num_prim + 2 * storage.num_fluxes + 2 * variables
     return 8 * (conversion + problem.grid.num_dims * sweep - variables + update)  # the first sweep does not read rhs
 

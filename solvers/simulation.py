@@ -54,7 +54,7 @@ class Simulation:
         self._primitives_as_of = -1  # the count of launches at which `prim` was last known to follow `state`
         for model in problem.models:
             model.attach(flow)
-        self._rows = self._rows_if_faster()
+        self.rows = self._rows_if_faster()
         waits_for_halos = any(model.reads_halos for model in problem.models)
         self._parts = whole(block) if waits_for_halos else around_halos(block, problem.storage.halo)
 
@@ -191,12 +191,12 @@ class Simulation:
         if fallback:
             self._fill_halos()
             is_sound = fallback.settle(stage, partial(self._find_rates, stage, fallback), may_mark)
-        elif self._rows:
+        elif self.rows:
             for model in models:
                 model.give_faces(flow)
-            self._fill_halos([partial(self._rows.run, stage, box) for box in inner])
-            self._rows.run(stage, *outer)
-            if not self._rows.stores_rates:
+            self._fill_halos([partial(self.rows.run, stage, box) for box in inner])
+            self.rows.run(stage, *outer)
+            if not self.rows.stores_rates:
                 return True
             self._add_sources(stage)
         else:

@@ -2,27 +2,17 @@
 
 !> The flux through every face along one axis, by the case's scheme. The states at a face never reach memory.
 !>
-!> A scheme's module has two steps. `edge_values` gives `group_size` of the `num_edge_values` at one edge of a cell, from
-!> the one after `base` on. `flux_between` takes all those of the two edges that meet at a face.
+!> A scheme's module has two steps. `edge_values` gives the `num_edge_values` at the high edge of a cell and at the low
+!> edge of the cell `ahead` places on, or only the `group_size` of them after `base`. `flux_between` takes all those of
+!> the two edges that meet at a face.
 module face_flux
     use switches
     use faces
     use directions, only: along
-    use ${getvar('FACE_MODULE', 'godunov')}$, only: edge_values, flux_between, group_size, num_edge_values
+    use ${getvar('FACE_MODULE', 'godunov')}$, only: edge_values, flux_between, num_edge_values
     implicit none
 
-    integer, parameter :: num_groups = (num_edge_values + group_size - 1)/group_size
-
 contains
-
-    !> The last group may overlap the one before it.
-    pure function group_base(group)
-        $:GPU_ROUTINE(parallelism='[seq]')
-        integer, intent(in) :: group
-        integer :: group_base
-
-        group_base = min((group - 1)*group_size, num_edge_values - group_size)
-    end function group_base
 
     !> The flux through the face after cell (i, j, k).
     pure subroutine flux_after(prim, dx, dy, dz, radius, constants, weno_table, tuning, i, j, k, axis, open_low, open_high, f)
@@ -31,19 +21,9 @@ contains
         real(wp), intent(in), contiguous :: constants(:, :), weno_table(i0:, :, :), tuning(:)
         integer, intent(in) :: i, j, k, axis, open_low, open_high
         real(wp), intent(out) :: f(num_fluxes)
-        real(wp) :: edge_l(num_edge_values), edge_r(num_edge_values), group_l(group_size), group_r(group_size)
-        integer :: base, v
+        real(wp) :: edge_l(num_edge_values), edge_r(num_edge_values)
 
-        do v = 1, num_edge_values
-            base = group_base((v - 1)/group_size + 1)
-            if (mod(v - 1, group_size) == 0) then
-                call edge_values(prim, constants, weno_table, tuning, i, j, k, axis, 1, base, group_l)
-                call edge_values(prim, constants, weno_table, tuning, i + along(axis, 1), j + along(axis, 2), k + along(axis, 3), &
-                                 axis, -1, base, group_r)
-            end if
-            edge_l(v) = group_l(v - base)
-            edge_r(v) = group_r(v - base)
-        end do
+        call edge_values(prim, constants, weno_table, tuning, i, j, k, axis, 1, 0, num_edge_values, edge_l, edge_r)
         call flux_between(prim, dx, dy, dz, radius, constants, i, j, k, axis, open_low, open_high, edge_l, edge_r, f)
     end subroutine flux_after
 

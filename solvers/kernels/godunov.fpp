@@ -22,18 +22,27 @@ module godunov
 
 contains
 
-    pure subroutine edge_values(prim, constants, weno_table, tuning, i, j, k, axis, towards, base, values)
+    pure subroutine edge_values(prim, constants, weno_table, tuning, i, j, k, axis, ahead, base, count, high, low)
         $:GPU_ROUTINE(parallelism='[seq]')
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), weno_table(i0:, :, :), tuning(:)
-        integer, intent(in) :: i, j, k, axis, towards, base
-        real(wp), intent(out) :: values(group_size)
-        integer :: n, v
+        integer, intent(in) :: i, j, k, axis, ahead, base, count
+        real(wp), intent(out) :: high(count), low(count)
+        integer :: plain, n, v, ni, nj, nk
 
-        do n = 1, group_size
+        ni = i + ahead*along(axis, 1)
+        nj = j + ahead*along(axis, 2)
+        nk = k + ahead*along(axis, 3)
+        plain = merge(num_carried, 0, count == num_edge_values)  ! gfortran vectorises only a loop of evenly spaced entries
+        do n = 1, plain
+            high(n) = edge_value(prim, weno_table, tuning, i, j, k, n, axis, 1)
+            low(n) = edge_value(prim, weno_table, tuning, ni, nj, nk, n, axis, -1)
+        end do
+        do n = plain + 1, count
             v = base + n
             if (num_edge_values > num_carried) v = merge(v, v - num_carried + num_filled, v <= num_carried)
             $:each('ON_ENTRY', 'axis, v')
-            values(n) = edge_value(prim, weno_table, tuning, i, j, k, v, axis, towards)
+            high(n) = edge_value(prim, weno_table, tuning, i, j, k, v, axis, 1)
+            low(n) = edge_value(prim, weno_table, tuning, ni, nj, nk, v, axis, -1)
         end do
     end subroutine edge_values
 

@@ -67,11 +67,12 @@ contains
         end do
     end subroutine cell_values
 
-    pure subroutine edge_values(prim, constants, weno_table, tuning, i, j, k, axis, towards, base, values)
+    !> At the edge of a cell that lies `towards` the axis's end (1) or its start (-1).
+    pure subroutine one_edge(prim, constants, i, j, k, axis, towards, values)
         $:GPU_ROUTINE(parallelism='[seq]')
-        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), weno_table(i0:, :, :), tuning(:)
-        integer, intent(in) :: i, j, k, axis, towards, base
-        real(wp), intent(out) :: values(group_size)
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :)
+        integer, intent(in) :: i, j, k, axis, towards
+        real(wp), intent(out) :: values(num_edge_values)
         real(wp) :: of_cell(num_edge_values)
         integer :: s
 
@@ -85,6 +86,16 @@ contains
             end do
         end if
         values(last_fraction) = 1.0_wp - sum(values(first_fraction:last_fraction - 1))
+    end subroutine one_edge
+
+    pure subroutine edge_values(prim, constants, weno_table, tuning, i, j, k, axis, ahead, base, count, high, low)
+        $:GPU_ROUTINE(parallelism='[seq]')
+        real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), weno_table(i0:, :, :), tuning(:)
+        integer, intent(in) :: i, j, k, axis, ahead, base, count
+        real(wp), intent(out) :: high(num_edge_values), low(num_edge_values)
+
+        call one_edge(prim, constants, i, j, k, axis, 1, high)
+        call one_edge(prim, constants, i + ahead*along(axis, 1), j + ahead*along(axis, 2), k + ahead*along(axis, 3), axis, -1, low)
     end subroutine edge_values
 
     !> Adds half of one side's flux, and raises `fastest` and `loudest` to its speed and its speed of sound.

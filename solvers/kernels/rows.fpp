@@ -11,9 +11,9 @@ module rows
     use faces
     use directions, only: along
     use divergence, only: cell_rates
-    use face_flux, only: edge_values, flux_between, group_base, group_size, num_edge_values, num_groups
     use reconstruction, only: place_on
     use runge_kutta, only: advance_cell
+    use ${getvar('FACE_MODULE', 'godunov')}$, only: edge_values, flux_between, group_size, num_edge_values
     $:use_each('ON_SOURCES')
     implicit none
 
@@ -33,10 +33,11 @@ contains
         real(wp), intent(in), contiguous :: prim(i0:, j0:, k0:, :), constants(:, :), weno_table(i0:, :, :), tuning(:)
         integer, intent(in) :: first, count, j, k, axis
         real(wp), intent(inout) :: lows(row_room, num_edge_values), highs(row_room, num_edge_values)
-        integer :: group
+        integer :: base
 
-        do group = 1, num_groups
-            call reconstruct_group(prim, constants, weno_table, tuning, first, count, j, k, axis, group_base(group), lows, highs)
+        do base = 0, num_edge_values - 1, group_size  ! the last group may overlap the one before it
+            call reconstruct_group(prim, constants, weno_table, tuning, first, count, j, k, axis, &
+                                   min(base, num_edge_values - group_size), lows, highs)
         end do
     end subroutine reconstruct_row
 
@@ -50,8 +51,7 @@ contains
 
         $:GPU_LOOP(parallelism='[vector]', private='[low, high, v]')
         do n = 1, count
-            call edge_values(prim, constants, weno_table, tuning, first + n - 1, j, k, axis, 1, base, high)
-            call edge_values(prim, constants, weno_table, tuning, first + n - 1, j, k, axis, -1, base, low)
+            call edge_values(prim, constants, weno_table, tuning, first + n - 1, j, k, axis, 0, base, group_size, high, low)
             do v = 1, group_size
                 highs(n, base + v) = high(v)
                 lows(n, base + v) = low(v)

@@ -39,10 +39,11 @@ contains
         $:GPU_ROUTINE(parallelism='[seq]')
         integer, intent(in) :: axis
         integer, intent(inout) :: v
+        integer :: unused
 
-        if (.not. spares_a_pair .or. axis == 1) return
-        if (v == gradient_slot(1, 5 - axis)) v = gradient_slot(2, 3)
-        if (v == gradient_slot(5 - axis, 1)) v = gradient_slot(3, 2)
+        if (.not. spares_a_pair) return
+        unused = merge(gradient_slot(2, 3), gradient_slot(1, 5 - axis), axis == 1)
+        v = v + merge(gradient_slot(2, 3) - unused, 0, v >= unused .and. v <= unused + 1)
     end subroutine on_entry
 
     !> From one side's `extra`. Of a pair that was spared it has other numbers, which no traction on that face feels.

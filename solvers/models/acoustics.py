@@ -64,7 +64,6 @@ class AcousticSources(Model):
         for source in self._sources:
             self._sheet(source, [np.zeros(1)] * num_dims_of(case))  # so that a bad shape is refused before the run
         self._signals = [self._signal(source) for source in self._sources]
-        self._launches: list[dict[str, Argument]] = []
         shapes = {SUPPORTS[source.integer("support")].name for source in self._sources}
         differs = {
             "acoustic sources see the step's start in every stage": case.integer("time_stepper") > 1,
@@ -119,6 +118,7 @@ class AcousticSources(Model):
         return float(focal_length**_MFC_ARC_POWER) if self.case.mfc_compatible else 0.5 / focal_length
 
     def attach(self, flow: Flow) -> None:
+        self._launches: list[dict[str, Argument]] = []
         axes = flow.grid.axes[: flow.grid.num_dims]
         centres = list(flow.block.centres(flow.grid)[: len(axes)])
         widths = np.ix_(*(axis.widths[cells] for axis, cells in zip(flow.grid.axes, flow.block.cells, strict=True)))

@@ -89,7 +89,7 @@ class Model:
         """Sets initial values that follow from the others."""
 
     def attach(self, flow: Flow) -> None:
-        """Puts the model's own arrays on the device."""
+        """Puts the model's own arrays on the device, and forgets any earlier run of the same problem."""
 
     def prepare_start(self, flow: Flow, prim: Reals) -> Reals:
         """This block's initial primitive variables, changed in a way that needs the neighbouring cells."""

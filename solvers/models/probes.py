@@ -35,12 +35,6 @@ class Probes(Model):
         axes = AXIS_NAMES[: num_dims_of(case)]
         self._names = [[f"probe({number + 1})%{axis}" for axis in axes] for number in range(case.integer("num_probes"))]
         self._places = {name: case.real(name) for names in self._names for name in names}
-        self._times: list[float] = []
-        self._whole: list[Reals] = []  # (step, probe, form, variable), of all probes
-        self._fetched: list[Reals] = []  # the steps after those, of this rank's probes
-        self._on_device = 0
-        self._history: DeviceArray | None = None
-        self._arguments: dict[str, Argument] = {}
 
     def _cell_of(self, names: list[str], grid: Grid) -> list[int]:
         """A point on a face belongs to the cell before it."""
@@ -53,6 +47,12 @@ class Probes(Model):
         return cell
 
     def attach(self, flow: Flow) -> None:
+        self._times: list[float] = []
+        self._whole: list[Reals] = []  # (step, probe, form, variable), of all probes
+        self._fetched: list[Reals] = []  # the steps after those, of this rank's probes
+        self._on_device = 0
+        self._history: DeviceArray | None = None
+        self._arguments: dict[str, Argument] = {}
         cells = np.array([self._cell_of(names, flow.grid) for names in self._names])
         self._is_mine = is_in(flow.block, cells)
         if count := int(self._is_mine.sum()):

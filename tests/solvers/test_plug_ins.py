@@ -16,16 +16,16 @@ def test_the_hooks_that_are_defined_called_and_described_are_the_same():
     assert set(hook_switches(KERNELS, MODULES)) == set(re.findall(r"\$:each\('(\w+)'", text)) == described
 
 
-@pytest.mark.parametrize("module", ["face_flux", "divergence", "conversion", "time_step"])
+@pytest.mark.parametrize("module", ["face_flux", "divergence", "conversion", "rows", "time_step"])
 def test_the_core_builds_no_model_that_is_off(module):
     assert not hook_switches(KERNELS, modules_used(KERNELS, module, changed("sod").switches))
 
 
 def test_a_switch_rebuilds_only_the_files_that_read_it():
     before, after = changed("sod").switches, changed("sod", {"mp_weno": True}).switches
-    launched = ["boundaries", "conversion", "divergence", "face_flux", "runge_kutta", "time_step"]
+    launched = ["boundaries", "conversion", "divergence", "face_flux", "rows", "runge_kutta", "time_step"]
     rebuilt = [name for name in launched if switches_read(KERNELS, name, before) != switches_read(KERNELS, name, after)]
-    assert rebuilt == ["face_flux"]
+    assert rebuilt == ["face_flux", "rows"]
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,20 @@ import os
 import subprocess
 import sys
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support.cases import changed
+from support import flows
+from support.cases import changed, problem_from
+from support.kernels import backend
 
 from directrix import DirectrixError
 from directrix.solvers.catalogue import BUILT_IN
 from directrix.solvers.golden import read_pack, worst_difference
 from directrix.solvers.grid import split
-from directrix.solvers.ranks import launched_ranks
+from directrix.solvers.ranks import Ranks, launched_ranks, reaches_gpus
+from directrix.solvers.simulation import Simulation
 
 needs_mpi = pytest.mark.needs("mpiexec", "module:mpi4py")
 
@@ -58,6 +62,73 @@ def test_many_ranks_match_the_one_rank_golden(tmp_path, name, ranks):
     assert result.returncode == 0, result.stderr
     golden = read_pack(BUILT_IN / name / "golden.txt.xz")
     assert worst_difference(read_pack(tmp_path / "pack.txt"), golden, changed(name)).size < 1e-10
+
+
+@needs_mpi
+@pytest.mark.needs("gfortran")
+@pytest.mark.parametrize(("name", "ranks"), [("blast_3d", 4), ("gas_water", 2)])
+def test_halos_are_sent_from_the_memory_of_a_back_end_that_shows_it(tmp_path, name, ranks):
+    result = run_on(ranks, name, "--pack", tmp_path / "pack.txt", "--backend", "fortran", "--flags=-O0")
+    assert result.returncode == 0, result.stderr
+    golden = read_pack(BUILT_IN / name / "golden.txt.xz")
+    assert worst_difference(read_pack(tmp_path / "pack.txt"), golden, changed(name)).size < 1e-10
+
+
+@needs_mpi
+@pytest.mark.needs("g++")
+@pytest.mark.parametrize("is_aware", ["0", "1"])
+def test_a_device_hands_its_halos_to_mpi_or_to_the_host(tmp_path, monkeypatch, gpu, is_aware):
+    monkeypatch.setenv("DIRECTRIX_GPU_AWARE_MPI", "0" if os.environ.get("DIRECTRIX_TEST_GPU") else is_aware)
+    result = run_on(2, "sod", "--pack", tmp_path / "pack.txt", "--backend", "cuda")
+    assert result.returncode == 0, result.stderr
+    golden = read_pack(BUILT_IN / "sod" / "golden.txt.xz")
+    assert worst_difference(read_pack(tmp_path / "pack.txt"), golden, changed("sod")).size < 1e-10
+
+
+@pytest.mark.parametrize(
+    ("vendor", "answer", "variables", "expected"),
+    [
+        (("Open MPI", (5, 0, 3)), 1, {}, True),
+        (("Open MPI", (5, 0, 3)), 0, {"MPICH_GPU_SUPPORT_ENABLED": "1"}, False),
+        (("Open MPI", (4, 1, 4)), 1, {}, False),
+        (("Open MPI", (4, 1, 4)), 0, {"DIRECTRIX_GPU_AWARE_MPI": "1"}, True),
+        (("MPICH", (3, 4, 0)), 0, {"MPICH_GPU_SUPPORT_ENABLED": "1"}, True),
+        (("MPICH", (4, 2, 0)), 1, {"DIRECTRIX_GPU_AWARE_MPI": "0"}, False),
+    ],
+)
+def test_mpi_gets_a_device_s_memory_only_on_good_word(monkeypatch, vendor, answer, variables, expected):
+    for name in ("DIRECTRIX_GPU_AWARE_MPI", "MPICH_GPU_SUPPORT_ENABLED"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert reaches_gpus(vendor, SimpleNamespace(MPIX_Query_cuda_support=lambda: answer)) == expected
+
+
+@pytest.mark.parametrize("size", [2, 4, 8])
+@pytest.mark.parametrize("on", ["4", "scalar"])
+def test_the_inside_is_worked_on_while_halos_travel_and_gives_the_same(on, size):
+    keys = flows.still_gas(17, 16, 15, boundary=-16) | {"bc_y%beg": -1, "bc_y%end": -1}
+    problem = problem_from(keys | {"viscous": True, "fluid_pp(1)%re(1)": 50.0})
+    start = problem.patches.sample(split(problem.grid, 1, 0, 2))
+    start[..., :5] += np.random.default_rng(0).uniform(0, 0.1, start[..., :5].shape)
+
+    def stepped(ranks):
+        simulation, under_way, start_messages = Simulation(problem, backend(on), ranks), [], ranks.start_messages
+        flow = simulation.flow
+
+        def watched(messages):
+            wait, launches = start_messages(messages), flow.launches
+            return lambda: (under_way.append(flow.launches - launches), wait())
+
+        ranks.start_messages = watched
+        simulation.start(start[flow.block.cells])
+        simulation.step()
+        return flow.block.cells, flow.conserved(), set(under_way)
+
+    _, expected, _ = stepped(Ranks())
+    for cells, state, launches_per_swap in flows.on_ranks(size, stepped):
+        assert launches_per_swap == {1}
+        np.testing.assert_array_equal(state, expected[cells])
 
 
 @needs_mpi

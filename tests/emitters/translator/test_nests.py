@@ -106,3 +106,10 @@ def test_the_locality_of_do_concurrent(tmp_path):
 
 def test_more_cells_than_31_bits_count():
     assert launch("lanes", SOURCE, "last_cell", n=46_400, last=0)["last"] == 46_400**2 > 2**31
+
+
+def test_more_cells_than_one_launch_takes_all_run_once(monkeypatch):
+    monkeypatch.setattr("directrix.runtime.translated._MOST_GROUPS", 2)
+    a = np.ones((41, 3, 5, 2), np.int64)
+    expected = launch("scalar", SOURCE, "number_cells", a=a, skip=False)["a"]
+    np.testing.assert_array_equal(launch("per_cell", SOURCE, "number_cells", a=a, skip=False)["a"], expected)

@@ -109,6 +109,10 @@ class Backend(ABC):
     def get(self, array: DeviceArray) -> NDArray[Any]:
         """A host copy, taken after all earlier launches have ended."""
 
+    def borrow(self, array: DeviceArray) -> NDArray[Any]:
+        """As `get`, but perhaps with no copy: it is for reading only, and holds until the array is next written."""
+        return self.get(array)
+
     def span(self, array: DeviceArray) -> Span | None:
         """Waits for earlier launches. None if only `get` and `put` can reach the array.
 

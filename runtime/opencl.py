@@ -29,6 +29,13 @@ def _let_go(queue: Any, host: NDArray[np.uint8]) -> None:
     queue.finish()
 
 
+def _elements(array: DeviceArray, flat: NDArray[Any]) -> NDArray[Any]:
+    layout, dtype = array.storage.layout, array.storage.dtype
+    return np.ndarray(
+        array.shape, dtype, flat, layout.start * dtype.itemsize, [s * dtype.itemsize for s in layout.strides]
+    )
+
+
 class _Function:
     def __init__(self, handle: Any) -> None:
         self.handle, self.is_typed = handle, False
@@ -93,13 +100,10 @@ class OpenCLBackend(TranslatedBackend):
     @contextmanager
     def _mapped(self, array: DeviceArray, flags: int) -> Iterator[NDArray[Any]]:
         storage: Storage = array.storage
-        layout, itemsize = storage.layout, storage.dtype.itemsize
         self.finish()
-        flat, _ = cl.enqueue_map_buffer(self._queue, storage.buffer, flags, 0, (layout.size,), storage.dtype)
+        flat, _ = cl.enqueue_map_buffer(self._queue, storage.buffer, flags, 0, (storage.layout.size,), storage.dtype)
         try:
-            yield np.ndarray(
-                array.shape, storage.dtype, flat, layout.start * itemsize, [s * itemsize for s in layout.strides]
-            )
+            yield _elements(array, flat)
         finally:
             flat.base.release(self._queue)
 
@@ -111,6 +115,14 @@ class OpenCLBackend(TranslatedBackend):
     def get(self, array: DeviceArray) -> NDArray[Any]:
         with self._mapped(array, cl.map_flags.READ) as elements:
             return elements.astype(array.dtype, order="F")
+
+    def borrow(self, array: DeviceArray) -> NDArray[Any]:
+        if not isinstance(array.storage.buffer, _HostBuffer):
+            return self.get(array)
+        with self._mapped(array, cl.map_flags.READ):  # which brings the host's memory up to date
+            elements = _elements(array, array.storage.buffer.hostbuf).astype(array.dtype, copy=False)
+        elements.flags.writeable = False
+        return elements
 
     # Launches
 

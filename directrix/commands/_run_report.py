@@ -44,12 +44,13 @@ def _godunov_scheme(case: Case) -> str:
 
 def summary(simulation: Simulation) -> str:
     """Each variable's range and integral over the fluid. All ranks call this together."""
-    flow, state, solid = simulation.flow, simulation.flow.conserved(), simulation.solid_cells()
+    flow, solid = simulation.flow, simulation.solid_cells()
+    state = flow.backend.borrow(flow.state)
     is_fluid = np.ones(1, bool) if solid is None else ~solid[..., None]
     least = state.min(axis=(0, 1, 2), where=is_fluid, initial=np.inf)
     greatest = state.max(axis=(0, 1, 2), where=is_fluid, initial=-np.inf)
     if solid is not None:
-        state[solid] = 0
+        state = np.where(is_fluid, state, 0)
     widths = [extent[cells] for extent, cells in zip(flow.grid.extents, flow.block.cells, strict=True)]
     parts = np.array(flow.ranks.all_gather((least, greatest, np.einsum("ijkv,i,j,k->v", state, *widths))))
     columns = zip(parts[:, 0].min(axis=0), parts[:, 1].max(axis=0), parts[:, 2].sum(axis=0), strict=True)

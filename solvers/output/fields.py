@@ -19,9 +19,13 @@ def requested(case: Case) -> Iterator[str]:
 
 
 def named_fields(simulation: Simulation) -> Fields:
-    """The density, the primitive and the conserved variables, and then all else. All ranks call this together."""
+    """The density, the primitive and the conserved variables, and then all else. All ranks call this together.
+
+    They may be the simulation's own memory, so they hold only until its next step.
+    """
     flow = simulation.flow
-    conserved, primitives = flow.conserved(), flow.primitives()
+    flow.update_primitives()
+    conserved, primitives = flow.backend.borrow(flow.state), flow.backend.borrow(flow.prim)[flow.interior]
     named: Fields = {"density": conserved[..., flow.layout.densities].sum(axis=-1)}
     named |= {variable.primitive: primitives[..., index] for index, variable in enumerate(flow.layout.variables)}
     named |= {variable.conserved: conserved[..., index] for index, variable in enumerate(flow.layout.variables)}

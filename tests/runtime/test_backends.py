@@ -270,3 +270,14 @@ def test_two_targets_that_are_one_array_are_refused(tmp_path):
     array = on.allocate((4,))
     with pytest.raises(DirectrixError, match="'y' of 'k' is also given for 'x'"):
         on.launch(Kernel(path, "k"), {"x": array, "y": array, "n": 3})
+
+
+@pytest.mark.parametrize("shape", [(5, 3), (1024, 300)])
+def test_borrowed_values_are_the_array_s_and_outlive_it(shape):
+    on, values = backend("lanes"), np.random.default_rng(0).random(shape)
+    array = on.allocate(shape)
+    assert not on.get(array).any()
+    on.put(array, values)
+    borrowed = on.borrow(array)
+    del array
+    np.testing.assert_array_equal(borrowed, values)

@@ -28,6 +28,12 @@ def tile_limits(values: int) -> tuple[int, int] | None:
     return None
 
 
+def _even_ends(cells: range, parts: int, multiple: int) -> list[int]:
+    """Where each part starts, and where the last one stops."""
+    lengths = (-(-len(cells) * part // (parts * multiple)) * multiple for part in range(parts + 1))
+    return sorted({cells.start + min(length, len(cells)) for length in lengths})
+
+
 def cut_into_tiles(box: Box, most: Triple, lanes: int, threads: int) -> list[tuple[int, ...]]:
     """Of about equal size, each as its lowest and then its highest indices."""
     cells = list(map(len, box))
@@ -36,12 +42,7 @@ def cut_into_tiles(box: Box, most: Triple, lanes: int, threads: int) -> list[tup
     while prod(parts) < wanted:
         # Every cut along y or z costs two more rows, and one along x part of a vector.
         parts[int(np.argmax(np.divide(cells, parts) / (4 * lanes, 1, 1)))] += 1
-    ends = [
-        sorted(
-            {along[0] + min(-(-len(along) * part // (number * step)) * step, len(along)) for part in range(number + 1)}
-        )
-        for along, number, step in zip(box, parts, (lanes, 1, 1), strict=True)
-    ]
+    ends = list(map(_even_ends, box, parts, (lanes, 1, 1)))
     return [(x[0], y[0], z[0], x[1] - 1, y[1] - 1, z[1] - 1) for z, y, x in product(*map(pairwise, reversed(ends)))]
 
 

@@ -151,16 +151,16 @@ class Writer:
             self._memories[memory] = c_name(memory.name)
             return
         name = self._memories[memory] = self._name(memory.name)
-        if self.slopes.is_per_lane(memory) or (memory.space == "private" and not self.slopes.loops):
-            self.line(
-                f"{self.spelling.type(memory.type, self.slopes.is_per_lane(memory))} {name}[{max(memory.size, 1)}];"
-            )
+        is_per_lane, stored = self.slopes.is_per_lane(memory), self._stored(memory)
+        if is_per_lane or (memory.space == "private" and not self.slopes.loops):
+            self.line(f"{self.spelling.type(memory.type, is_per_lane)} {name}[{max(memory.size, 1)}];")
         elif memory.space == "private":
-            # Idle lanes read past the end, and what a stack holds is often a subnormal number, which is slow.
-            self.line(f"{self._stored(memory)} {name}[{memory.size} + LANES] __attribute__((aligned(64))) = {{0}};")
+            # Idle lanes reach past either end, and what a stack holds is often a subnormal number, which is slow.
+            self.line(f"{stored} {name}room[{memory.size} + 2 * LANES] __attribute__((aligned(64))) = {{0}};")
+            self.line(f"__private {stored} *const {name} = {name}room + LANES;")
         else:
             numbers = ", ".join(literal(number, memory.type) for number in memory.contents)
-            self.line(f"{self.dialect.constant_space}{self.spelling.stored(memory.type)} {name}[] = {{{numbers}}};")
+            self.line(f"{self.dialect.constant_space}{stored} {name}[] = {{{numbers}}};")
 
     def _stored(self, memory: Memory) -> str:
         return COMPUTED[memory.type] if memory.space == "private" else self.spelling.stored(memory.type)

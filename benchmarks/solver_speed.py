@@ -2,9 +2,9 @@
 
     python benchmarks/solver_speed.py CASE.json... [--mfc DIR]...
 
-Each DIR is one build of MFC. DIR/<case name>/ holds its programs `pre_process` and `simulation`, and the case as their
-two .inp files. MFC and each of our variants take turns over several rounds, since a shared machine is slow for seconds
-at a time, and each figure is the median of the rounds. It needs Linux, to hold a run to one core.
+Each DIR is one build of MFC. DIR/<case name>/, if it is there, holds its programs `pre_process` and `simulation`, and
+the case as their two .inp files. MFC and our variants take turns over several rounds, since a shared machine is slow
+for seconds at a time, and each figure is the median of the rounds. It needs Linux, to hold a run to one core.
 """
 
 import argparse
@@ -26,7 +26,10 @@ from typing import Any, NamedTuple
 _DIRECTRIX = [sys.executable, "-m", "directrix"]
 _PARTS = ("speed", "memory", "start")
 _ONE_THREAD = ["--backend", "opencl", "--threads", "1"]
-_SLOWER_WAYS = {"OpenCL, scalar": [*_ONE_THREAD, "--lanes", "1"], "Fortran, gfortran": ["--backend", "fortran"]}
+_SLOWER_WAYS = {
+    "OpenCL, scalar": [*_ONE_THREAD, "--lanes", "1", "--steps", "3"],
+    "Fortran, gfortran": ["--backend", "fortran", "--steps", "3"],
+}
 
 Values = dict[str, Any]
 
@@ -59,7 +62,7 @@ def cells_of(values: Values) -> int:
 
 
 def bench(case: Path, options: list[str], core: int | None = 0) -> Values:
-    (record,) = json.loads(finished([*_DIRECTRIX, "bench", case, "--json", "--steps", "16", *options], core).output)
+    (record,) = json.loads(finished([*_DIRECTRIX, "bench", case, "--json", "--steps", "12", *options], core).output)
     return dict(record)
 
 
@@ -143,10 +146,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for case in args.cases:
             print(case.stem)
+            builds = [build for build in args.mfc if (build / case.stem).is_dir()]
             if "speed" in parts:
-                speed(case, args.mfc, args.rounds, Path(folder))
+                speed(case, builds, args.rounds, Path(folder))
             if "memory" in parts:
-                memory(case, args.mfc, Path(folder))
+                memory(case, builds, Path(folder))
         if "start" in parts:
             start(args.rounds, Path(folder))
 

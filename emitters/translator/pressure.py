@@ -26,11 +26,11 @@ def _is_cheap_to_delay(step: Step) -> bool:
 
 
 def _invites_its_users(step: Step) -> bool:
-    """Constants and subscripts have users all over the kernel, which should wait for their turn."""
+    """Constants, subscripts and conditions have users all over the kernel, which should wait for their turn."""
     if not isinstance(step, Value):
         return True
     is_of_a_table = step.op == "load" and all(arg.fixed for arg in step.args)
-    return not (step.fixed or step.type.is_integer or is_of_a_table)
+    return step.type.is_real and not (step.fixed or is_of_a_table)
 
 
 class _LazyOrder:

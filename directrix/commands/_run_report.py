@@ -49,10 +49,9 @@ def summary(simulation: Simulation) -> str:
     is_fluid = np.ones(1, bool) if solid is None else ~solid[..., None]
     least = state.min(axis=(0, 1, 2), where=is_fluid, initial=np.inf)
     greatest = state.max(axis=(0, 1, 2), where=is_fluid, initial=-np.inf)
-    if solid is not None:
-        state = np.where(is_fluid, state, 0)
     widths = [extent[cells] for extent, cells in zip(flow.grid.extents, flow.block.cells, strict=True)]
-    parts = np.array(flow.ranks.all_gather((least, greatest, np.einsum("ijkv,i,j,k->v", state, *widths))))
+    integrals = np.einsum("ijkv,ijkv,i,j,k->v", state, np.broadcast_to(is_fluid, state.shape), *widths)
+    parts = np.array(flow.ranks.all_gather((least, greatest, integrals)))
     columns = zip(parts[:, 0].min(axis=0), parts[:, 1].max(axis=0), parts[:, 2].sum(axis=0), strict=True)
     rows = [
         (variable.conserved, *(f"{value: .9e}" for value in values))

@@ -6,6 +6,7 @@ import numpy as np
 
 from directrix.runtime.base import DeviceArray
 from directrix.solvers.boundary_patches import BoundaryPatch, read_boundary_patches
+from directrix.solvers.boxes import bounds_of
 from directrix.solvers.case.case import Case
 from directrix.solvers.case.keys import AXIS_NAMES, Key
 from directrix.solvers.flow import Flow
@@ -83,10 +84,7 @@ class Halos:
         return box
 
     def _bounds(self, axis: int, first: int) -> Arguments:
-        bounds = dict(self._field)
-        for index, cells in zip("ijk", self._slab(axis, first), strict=True):
-            bounds |= {f"{index}_low": cells[0], f"{index}_high": cells[-1]}
-        return bounds
+        return {**self._field, **bounds_of(self._slab(axis, first))}
 
     def _launches(self, axis: int) -> list[tuple[str, Arguments]]:
         flow, launches = self._flow, []

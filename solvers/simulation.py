@@ -8,7 +8,7 @@ import numpy as np
 
 from directrix.grammar.errors import DirectrixError, Position
 from directrix.runtime.base import Argument, Backend
-from directrix.solvers.boxes import around_halos, whole
+from directrix.solvers.boxes import Parts, around_halos, whole
 from directrix.solvers.clock import Moment
 from directrix.solvers.fallback import Fallback, find_fault
 from directrix.solvers.flow import Flow
@@ -56,7 +56,7 @@ class Simulation:
             model.attach(flow)
         self.rows = self._rows_if_faster()
         waits_for_halos = any(model.reads_halos for model in problem.models)
-        self._parts = whole(block) if waits_for_halos else around_halos(block, problem.storage.halo)
+        self._parts = Parts([], [whole(block)]) if waits_for_halos else around_halos(block, problem.storage.halo)
 
     def start(self, prim: Reals | None = None) -> None:
         """Sets the state from primitive variables, by default the case's patches."""
@@ -251,7 +251,7 @@ class Simulation:
             model.after_halos(self.flow)
 
     def _find_rates(self, stage: Stage, fallback: Fallback) -> None:
-        find_transport(self.flow, self.problem.models, whole(self.flow.block).outer, fallback)
+        find_transport(self.flow, self.problem.models, [whole(self.flow.block)], fallback)
         self._add_sources(stage)
 
     def _add_sources(self, stage: Stage) -> None:

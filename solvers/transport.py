@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from directrix.runtime.base import Argument
-from directrix.solvers.boxes import Box, whole
+from directrix.solvers.boxes import Box, bounds_of, whole
 from directrix.solvers.fallback import Fallback
 from directrix.solvers.flow import Flow
 from directrix.solvers.models.base import Model
@@ -11,17 +10,15 @@ from directrix.solvers.models.base import Model
 
 def find_fluxes(flow: Flow, axis: int, box: Box) -> None:
     """Through the face after each of the box's cells, and the block's first face if the box starts there."""
-    bounds: dict[str, Argument] = {}
-    for each, (index, cells) in enumerate(zip("ijk", box, strict=True)):
-        bounds |= {f"{index}_low": cells[0] - (each == axis and cells[0] == 1), f"{index}_high": cells[-1]}
-    flow.launch("face_flux.face_fluxes", flux=flow.flux, **flow.sweeps[axis], **bounds)
+    faces = [range(0, cells.stop) if each == axis and cells.start == 1 else cells for each, cells in enumerate(box)]
+    flow.launch("face_flux.face_fluxes", flux=flow.flux, **flow.sweeps[axis], **bounds_of(faces))
 
 
 def find_transport(flow: Flow, models: Sequence[Model], left: Sequence[Box], fallback: Fallback | None = None) -> None:
     """Sets `rhs`. Along x, only the fluxes of the boxes that are `left` are still to be found."""
     rhs = flow.rhs
     for axis in range(flow.grid.num_dims):
-        for box in whole(flow.block).outer if axis else left:
+        for box in [whole(flow.block)] if axis else left:
             find_fluxes(flow, axis, box)
         if fallback:
             fallback.redo_faces(axis)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from directrix.emitters.translator.builder import Builder, Region
-from directrix.emitters.translator.ir import Block, Branch, Carried, Loop, Merge, Type, Value, cost
+from directrix.emitters.translator.ir import Block, Branch, Carried, Loop, Merge, Type, Value, cost, results
 
 _CHEAPER_THAN_A_BRANCH = 24  # arms that cost no more are both evaluated, and the result is selected
 
@@ -106,14 +106,14 @@ class Flow:
         first, first_changes = self._arm(condition, then)
         second, second_changes = self._arm(opposite, otherwise)
         steps = first.block + second.block
-        inside: set[object] = set()
+        inside: set[Value] = set()
         branch = Branch(condition, first.block, second.block, [])
         if not self.in_nest or (_has_no_effects(steps) and cost(steps) <= _CHEAPER_THAN_A_BRANCH):
             builder.absorb(first)
             builder.absorb(second)
         else:
             builder.block.append(branch)
-            inside = _defined_in(steps)
+            inside = {value for step in steps for value in results(step)}
         for cell in {**first_changes, **second_changes}:
             before = self.get(*cell)
             a, b = first_changes.get(cell, before), second_changes.get(cell, before)
@@ -179,13 +179,3 @@ class Flow:
         self.open_vector_loops -= is_vector
         if loop and is_vector:
             loop.trips = count if goes_on is builder.true else builder.undefined(count.type)
-
-
-def _defined_in(steps: Block) -> set[object]:
-    defined: set[object] = set(steps)
-    for step in steps:
-        if isinstance(step, Branch):
-            defined.update(merge.result for merge in step.merges)
-        elif isinstance(step, Loop):
-            defined.update(each.result for each in step.carried)
-    return defined

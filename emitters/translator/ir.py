@@ -198,6 +198,15 @@ def operands(step: Step) -> tuple[Value, ...]:
     return (step.enter, step.repeat, *carried, *filter(None, [step.trips]))
 
 
+def results(step: Step) -> list[Value]:
+    """The values that a step gives to those after it."""
+    if isinstance(step, Branch):
+        return [merge.result for merge in step.merges]
+    if isinstance(step, Loop):
+        return [each.result for each in step.carried]
+    return [step] if isinstance(step, Value) else []
+
+
 _LIBRARY_CALLS = "pow exp log log10 sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc hypot"
 _COSTS = {"div": 8, "quotient": 8, "mod": 8, "sqrt": 14, "tgamma": 80, "lgamma": 80}
 _COSTS |= dict.fromkeys(_LIBRARY_CALLS.split(), 60)

@@ -150,8 +150,9 @@ class KernelRunner(Runner):
 
     def directed(self, statements: Sequence[tree.Statement], place: int) -> int:
         statement = statements[place]
-        directive = self.frame.source.directives[statement]
-        if self._trusts_inner_loops and is_vector_loop(directive):
+        construct = self.frame.source.program.constructs.of[statement]
+        directive = construct.written
+        if self._trusts_inner_loops and is_vector_loop(construct):
             self._mark_vector_loop(directive, self._code(statements[place + 1 :])[:1])
         if directive.end or directive.kind in _WITHOUT_EFFECT:
             return 1
@@ -162,7 +163,7 @@ class KernelRunner(Runner):
             if directive.kind is Kind.ATOMIC:
                 self._atomic(directive, governed)
             else:
-                self._nest(self.frame.source.program.constructs.of[statement], governed)
+                self._nest(construct, governed)
         assert governed
         return statements.index(governed) - place + 1
 

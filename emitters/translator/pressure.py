@@ -7,18 +7,10 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterator
 
-from directrix.emitters.translator.ir import Block, Branch, Loop, Memory, Nest, Step, Store, Value, operands, walk
+from directrix.emitters.translator.ir import Block, Memory, Nest, Step, Store, Value, operands, results, walk
 from directrix.emitters.translator.scheduling import blocks_of
 
 _MOST_AWAITED = 8  # keeps the cost linear along a chain of integers
-
-
-def _results(step: Step) -> list[Value]:
-    if isinstance(step, Branch):
-        return [merge.result for merge in step.merges]
-    if isinstance(step, Loop):
-        return [each.result for each in step.carried]
-    return [step] if isinstance(step, Value) else []
 
 
 def _is_cheap_to_delay(step: Step) -> bool:
@@ -37,7 +29,7 @@ class _LazyOrder:
     """Stores keep their order, and no other of the steps has an effect or sees one."""
 
     def __init__(self, steps: Block) -> None:
-        makers = {value: step for step in steps for value in _results(step)}
+        makers = {value: step for step in steps for value in results(step)}
         self._steps = steps
         self._needs: dict[Step, list[Step]] = {}
         self._awaits: dict[Step, set[Step]] = {}  # its needs, looking through those that can be met just before it

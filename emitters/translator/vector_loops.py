@@ -4,19 +4,21 @@ from functools import lru_cache
 
 from directrix.emitters.translator.ir import Loop, Nest, operands, walk
 from directrix.emitters.translator.names import Source
-from directrix.grammar.directive import Directive, Kind
+from directrix.grammar.constructs import Construct
+from directrix.grammar.directive import Kind
 from directrix.grammar.fortran import tree
 
 
-def is_vector_loop(directive: Directive) -> bool:
+def is_vector_loop(construct: Construct) -> bool:
+    directive = construct.written
     is_loop = directive.kind is Kind.LOOP and not directive.end
-    return is_loop and directive.has("vector") and not directive.has("seq", "auto")
+    return is_loop and directive.has("vector") and construct.may_be_independent
 
 
 @lru_cache(maxsize=64)
 def blocks_around_vector_loops(source: Source) -> frozenset[tree.Block]:
     """The procedures and loops that hold one, or call a subroutine of the same file that does."""
-    leading = {statement for statement, directive in source.directives.items() if is_vector_loop(directive)}
+    leading = {statement for statement, each in source.program.constructs.of.items() if is_vector_loop(each)}
     if not leading:
         return frozenset()
     statements = list(tree.walk(source.file.body))
